@@ -39,7 +39,8 @@ def observed(run: Callable[[], Any], request: dict, reply: dict) -> Any:
     finally:
         reply["breach"] = observer.breach
     reply["work"] = observer.calls + observer.lines.total()
-    reply["busiest"] = [quote(*place) for place, _ in observer.lines.most_common(1)]
+    if observer.lines:
+        reply["busiest"] = [quote(*observer.lines.most_common(1)[0][0])]
     return returned
 
 
@@ -171,8 +172,7 @@ def _describe_item(item: Any, key: str, results: Arrays) -> dict[str, Any]:
         about = {"type": "Tensor", "device": item.device.type, "shape": list(item.shape)}
         about["dtype"] = str(item.dtype).removeprefix("torch.")
         if not item.is_meta and item.numel() <= MAX_RESULT_NUMBERS:
-            values = item.detach().to_dense() if item.is_sparse else item.detach()
-            results[key] = values.double().numpy(force=True)
+            results[key] = _dense(item.detach()).double().numpy(force=True)
     elif isinstance(item, np.ndarray | np.generic | float | int):
         array = np.asarray(item)
         about |= {"device": "cpu", "shape": list(array.shape), "dtype": array.dtype.name}
@@ -185,17 +185,21 @@ def _describe_item(item: Any, key: str, results: Arrays) -> dict[str, Any]:
 
 def _gradients(items: list, cotangents: list[np.ndarray], leaves: dict[str, Tensor]) -> Arrays:
     """The gradients of Σ result · cotangent. A leaf that none reaches is left out."""
-    terms = [
-        (item * torch.from_numpy(cotangent.copy())).sum()
-        for item, cotangent in zip(items, cotangents, strict=False)
-        if isinstance(item, Tensor) and item.requires_grad and item.shape == cotangent.shape
-    ]
+    results, weights = [], []
+    for item, cotangent in zip(items, cotangents, strict=False):
+        if isinstance(item, Tensor) and item.requires_grad and item.shape == cotangent.shape:
+            results.append(_dense(item))
+            weights.append(torch.from_numpy(cotangent.copy()))
     leaves = {name: leaf for name, leaf in leaves.items() if leaf.requires_grad}
-    if not terms or not leaves:
+    if not results or not leaves:
         return {}
-    found = torch.autograd.grad(sum(terms[1:], terms[0]), list(leaves.values()), allow_unused=True)
+    found = torch.autograd.grad(results, list(leaves.values()), weights, allow_unused=True)
     return {
-        f"∂{name}": (gradient.to_dense() if gradient.is_sparse else gradient).numpy(force=True)
+        f"∂{name}": _dense(gradient).numpy(force=True)
         for name, gradient in zip(leaves, found, strict=True)
         if gradient is not None
     }
+
+
+def _dense(tensor: Tensor) -> Tensor:
+    return tensor.to_dense() if tensor.is_sparse else tensor

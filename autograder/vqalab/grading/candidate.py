@@ -1,12 +1,14 @@
 """An answer as the checks see it: something to call, wherever it lives, that gives Outcomes."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
-from vqalab.grading.processes import WorkerLost
+from vqalab.grading import wire
+from vqalab.grading.processes import Worker, WorkerLost
 from vqalab.grading.suite import Case
 from vqalab.grading.wire import Message
 from vqalab.specs import plain, spread
@@ -79,11 +81,16 @@ class Response:
 
 
 def ask(session: Session, request: dict[str, Any], arrays: Arrays) -> Response:
-    """A student's code can write the reply, so each field is forced into its type."""
     try:
-        reply, results = session.handle(request, arrays)
+        answer = session.handle(request, arrays)
     except WorkerLost as lost:
-        reply, results = {"error": lost.error}, {}
+        answer = {"error": lost.error}, {}
+    return _response((request, arrays), answer)
+
+
+def _response(question: Message, answer: Message) -> Response:
+    """A student's code can write the reply, so each field is forced into its type."""
+    (request, arrays), (reply, results) = question, answer
     call = request.get("call", {})
     passed = [*call.get("arguments", ()), *(call.get("constructor") or ())]
     given = list(dict.fromkeys([*arrays, *(name for names in passed for name in names)]))
@@ -141,6 +148,11 @@ class Candidate:
         self.is_spent = False  # after a crash or a time-out, nothing more is asked of it
         self._seen: dict[Case, Response] = {}
 
+    @cached_property
+    def _references(self) -> str:
+        """The folder of the loop references, which an answer may not call."""
+        return str(Path(self.exercise.inputs.__code__.co_filename).parent)
+
     def outcome(self, case: Case) -> Response:
         if case not in self._seen:
             self._seen[case] = self.call(case)
@@ -169,6 +181,35 @@ class Candidate:
         """Run a case afresh. With other `arrays` in place of its own, there are no gradients."""
         if self.is_spent or not case.draw.is_usable:
             return Response(error=Event("spent", "", "", []))
+        request, sent = self._message(case, arrays, prints, repeats)
+        return self._noted(ask(self.session, request, sent))
+
+    def call_ahead(self, cases: list[Case]) -> None:
+        """Have many outcomes made at once, which is quicker than taking turns with the worker."""
+        if not (isinstance(self.session, Worker) and self.session.takes_bundles):
+            return
+        wanted = [case for case in cases if case.draw.is_usable and case not in self._seen]
+        if self.is_spent or not wanted:
+            return
+        questions = [self._message(case) for case in wanted]
+        request, arrays = wire.bundle(questions)
+        request |= {"do": "bundle", "seconds": self.seconds}
+        try:
+            answers = wire.unbundle(self.session.handle(request, arrays))
+        except (WorkerLost, ValueError):
+            self.is_spent = True
+            return
+        for case, question, answer in zip(wanted, questions, answers, strict=False):
+            self._seen[case] = self._noted(_response(question, answer))
+
+    def _noted(self, outcome: Response) -> Response:
+        if outcome.error and outcome.error.kind not in ("raised", "unfit"):
+            self.is_spent = True
+        return outcome
+
+    def _message(
+        self, case: Case, arrays: Arrays | None = None, prints: bool = False, repeats: int = 0
+    ) -> Message:
         exercise, recipe = self.exercise, case.recipe
         cotangents = case.cotangents if arrays is None else []
         request: dict[str, Any] = {
@@ -190,10 +231,8 @@ class Candidate:
             request["options"] = plain.encode(case.draw.options, sent)
             request |= {"call": case.draw.call, "repeats": repeats, "sampled": recipe.sampled}
         else:
-            request["references"] = str(Path(exercise.inputs.__code__.co_filename).parent)
-        outcome = ask(self.session, request, sent)
-        self.is_spent = outcome.error is not None and outcome.error.kind not in ("raised", "unfit")
-        return outcome
+            request["references"] = self._references
+        return request, sent
 
 
 Item, Outcome = Returned, Response  # as first released

@@ -19,6 +19,10 @@ TOLERANCE = {"float64": 1e-5, "float32": 2e-4}
 MORE_WORK = 18
 MOST_OPTIONS = 4  # the ways of calling an answer in which loops are looked for
 MILD_CHECKS = ("dtype", "floats", "detached")  # the values are right
+WIDEST_TOLERANCE = 0.03
+GRADIENT_SLACK = 5  # a gradient's tolerance, in units of the result's
+
+Named = list[tuple[str, Returned, np.ndarray]]  # each result's name, what came, and what should
 
 
 @dataclass(frozen=True)
@@ -57,37 +61,41 @@ class Failure:
 def find_failure(candidate: Candidate, plan: Plan) -> Failure | None:
     """The costliest way in which the answer fails: ordinary inputs, then loops, then edges."""
     ordinary = [case for case in plan.cases if not case.is_edge]
-    lost_dtype = _runs_in_float32_alone(candidate, ordinary)
-    if lost_dtype:
+    grave, mild = _on_ordinary(candidate, ordinary)
+    if grave and _runs_in_float32_alone(candidate, grave):  # it may be right but for the dtype
+        mild = replace(grave, check="dtype")
         ordinary = [case.as_ordinary_float32() for case in ordinary]
-    mild = lost_dtype
-    for case in ordinary:
+        grave, _ = _on_ordinary(candidate, ordinary)
+    return grave or _loops(candidate, ordinary) or mild or _on_edges(candidate, plan)
+
+
+def _on_ordinary(candidate: Candidate, cases: list[Case]) -> tuple[Failure | None, Failure | None]:
+    """The first failure that costs all the points, and the first mild one before it."""
+    candidate.call_ahead(cases)
+    mild = None
+    for case in cases:
         failure = check(candidate, case)
         if failure and failure.check not in MILD_CHECKS:
-            return failure
+            return failure, mild
         mild = mild or failure
-    return _loops(candidate, ordinary) or mild or _on_edges(candidate, plan)
+    return None, mild
 
 
-def _runs_in_float32_alone(candidate: Candidate, ordinary: list[Case]) -> Failure | None:
-    """Such an answer has lost the dtype, and may be right otherwise."""
-    for case in ordinary:
-        failure = check(candidate, case)
-        if failure is None or failure.check in MILD_CHECKS:
-            continue
-        if failure.check != "runs" or not (
-            case.cotangents or (case.draw.known and case.draw.has_floats)
-        ):
-            return None
-        retry = check(candidate, case.as_ordinary_float32())
-        return None if retry and retry.check == "runs" else replace(failure, check="dtype")
-    return None
+def _runs_in_float32_alone(candidate: Candidate, failure: Failure) -> bool:
+    case = failure.case
+    has_floats = case.cotangents or (case.draw.known and case.draw.has_floats)
+    if failure.check != "runs" or not has_floats:
+        return False
+    retry = check(candidate, case.as_ordinary_float32())
+    return retry is None or retry.check != "runs"
 
 
 def _on_edges(candidate: Candidate, plan: Plan) -> Failure | None:
     edges = [case for case in plan.cases if case.is_edge]
+    on_cpu = [case for case in edges if case.recipe.device == "cpu"]
+    candidate.call_ahead(on_cpu)
     failures = itertools.chain(
-        (check(candidate, case) for case in edges if case.recipe.device == "cpu"),
+        (check(candidate, case) for case in on_cpu),
         (check_property(candidate, *promised) for promised in plan.properties),
         # Last, because right code may crash or hang on a device that has no values.
         (check(candidate, case) for case in edges if case.recipe.device == "meta"),
@@ -127,25 +135,43 @@ def _grows(candidate: Candidate, small: Case, large: Case, options: dict) -> Fai
 
 
 def check(candidate: Candidate, case: Case) -> Failure | None:
+    """The first stage of one call that goes wrong. Each stage relies on those before it."""
     if not case.draw.is_usable:
         return None
-    outcome, exercise = candidate.outcome(case), case.exercise
+    outcome = candidate.outcome(case)
     if breach := outcome.breach:
         kind = "device" if breach.kind == "device" else "forbidden"
         return Failure(kind, case, outcome, breach.text, frames=breach.frames)
-    results = outcome.results(exercise)
+    results = outcome.results(case.exercise)
     if case.recipe.device == "meta":
-        # Right code may need values, which this device does not have. Only a stray result counts.
-        for name, item in zip(exercise.outputs, results or [], strict=False):
-            if item.type == "Tensor" and item.device != "meta":
-                return Failure("device", case, outcome, name, item=item)
-        return None
+        return _stray_result(case, outcome, results or [])
+    # An error that is raised after the answer has returned comes from its backward pass.
     if outcome.error and (not outcome.form or outcome.error.kind != "raised"):
         return Failure("runs", case, outcome, frames=outcome.error.frames)
     if results is None:
         return Failure("returns", case, outcome)
+    named = list(zip(case.exercise.outputs, results, case.expected, strict=True))
+    return (
+        _shapes(case, outcome, named)
+        or _values(case, outcome, named)
+        or _initial_values(case, outcome)
+        or _distribution(candidate, case)
+        or _changed_input(case, outcome)
+        or _gradients(case, outcome, results[0])
+        or _attached_buffer(case, outcome)
+        or _types(case, outcome, named)
+    )
 
-    named = list(zip(exercise.outputs, results, case.expected, strict=True))
+
+def _stray_result(case: Case, outcome: Response, results: list[Returned]) -> Failure | None:
+    """Right code may need values, which the meta device does not have. So no error counts."""
+    for name, item in zip(case.exercise.outputs, results, strict=False):
+        if item.type == "Tensor" and item.device != "meta":
+            return Failure("device", case, outcome, name, item=item)
+    return None
+
+
+def _shapes(case: Case, outcome: Response, named: Named) -> Failure | None:
     for name, item, expected in named:
         needs_tensor = case.type_of(name) not in ("number", "plain")
         if item.shape is None or (needs_tensor and item.type != "Tensor"):
@@ -154,27 +180,38 @@ def check(candidate: Candidate, case: Case) -> Failure | None:
             return Failure("shape", case, outcome, name, expected, item.values, item=item)
         if plain.is_boxed(item.values) != plain.is_boxed(expected):
             return Failure("returns", case, outcome, name, item=item)
-    is_random = bool(case.draw.known and case.draw.known.is_random)
+    return None
+
+
+def _values(case: Case, outcome: Response, named: Named) -> Failure | None:
+    if case.draw.known and case.draw.known.is_random:
+        return None
     # The last result is often a step towards the others, so that its errors explain theirs.
-    for name, item, expected in [] if is_random else reversed(named):
+    for name, item, expected in reversed(named):
         assert item.values is not None
         within = tolerance(case, item, name)
-        wrong = differs(item.values, expected, within, item.dtype != "float64")
+        wrong = differs(item.values, expected, within, coarse=item.dtype != "float64")
         if wrong.any():
             return Failure("values", case, outcome, name, expected, item.values, wrong)
-    if failure := _initial_values(case, outcome) or _distribution(candidate, case):
-        return failure
-    if outcome.changed:
-        return Failure("inputs unchanged", case, outcome, outcome.changed[0])
-    if outcome.error:
-        return Failure("gradient", case, outcome, frames=outcome.error.frames)
-    if failure := _gradients(case, outcome, results[0]):
-        return failure
+    return None
+
+
+def _changed_input(case: Case, outcome: Response) -> Failure | None:
+    if not outcome.changed:
+        return None
+    return Failure("inputs unchanged", case, outcome, outcome.changed[0])
+
+
+def _attached_buffer(case: Case, outcome: Response) -> Failure | None:
     for name in outcome.attached:
         if name not in case.draw.call.get("may be attached", ()):
             return Failure("detached", case, outcome, name)
+    return None
+
+
+def _types(case: Case, outcome: Response, named: Named) -> Failure | None:
     for name, item, _ in named:
-        if exercise.returns == "dict" and item.type != "float":
+        if case.exercise.returns == "dict" and item.type != "float":
             return Failure("floats", case, outcome, name, item=item)
         if not _has_type(item, case.type_of(name)):
             return Failure("dtype", case, outcome, name, item=item)
@@ -219,20 +256,25 @@ def tolerance(case: Case, item: Returned, result: str = "") -> float:
     if not wanted.startswith("float"):
         return 0
     dtype = "float64" if item.dtype == wanted == case.recipe.dtype == "float64" else "float32"
-    return min(TOLERANCE[dtype] * case.exercise.regime(case.recipe.regime).slack, 0.03)
+    return min(TOLERANCE[dtype] * case.exercise.regime(case.recipe.regime).slack, WIDEST_TOLERANCE)
 
 
 def differs(actual: np.ndarray, expected: np.ndarray, within: float, coarse: bool) -> np.ndarray:
     """True where they differ, and at NaN. `coarse` allows for cancellation among large numbers."""
     if plain.is_boxed(expected):
         return np.array(not plain.same(actual[()], expected[()], within))
-    size = np.where(np.isfinite(expected), np.abs(expected), 0)
-    allowed = within * (1 + (size.max(initial=0) if coarse else size))
     with np.errstate(all="ignore"):
-        return ~((np.abs(actual - expected) <= allowed) | (actual == expected))
+        gap = np.abs(actual - expected)
+        if gap.max(initial=0) <= within:  # as nearly always, and far quicker to see
+            return gap > within
+        size = np.where(np.isfinite(expected), np.abs(expected), 0)
+        allowed = within * (1 + (size.max(initial=0) if coarse else size))
+        return ~((gap <= allowed) | (actual == expected))
 
 
 def _gradients(case: Case, outcome: Response, item: Returned) -> Failure | None:
+    if outcome.error:
+        return Failure("gradient", case, outcome, frames=outcome.error.frames)
     found = wrong_gradient(case, outcome, item, case.gradients)
     if found and (steps := case.exercise.also_valid):
         keywords = case.draw.options | dict(steps)
@@ -268,17 +310,16 @@ def _refuse_a_cut_reference(failure: Failure) -> None:
 def wrong_gradient(
     case: Case, outcome: Response, item: Returned, gradients: Arrays
 ) -> Failure | None:
-    # Where scores are extreme, an accepted epsilon moves the gradient: it need only be finite.
-    extreme = case.recipe.regime in ("huge", "shifted")
-    within = 1e30 if extreme else min(5 * (tolerance(case, item) or TOLERANCE["float32"]), 0.03)
+    within = min(GRADIENT_SLACK * (tolerance(case, item) or TOLERANCE["float32"]), WIDEST_TOLERANCE)
+    if case.recipe.regime in ("huge", "shifted"):
+        within = 1e30  # an accepted epsilon moves the gradient here, so it need only be finite
     for name, expected in gradients.items():
         actual = outcome.arrays.get(f"∂{name}")
         if actual is None or actual.shape != expected.shape:
             actual = np.zeros_like(expected)
         if name in case.draw.unchecked:
-            expected, actual = (
-                np.where(case.draw.unchecked[name], 0, g) for g in (expected, actual)
-            )
+            expected = np.where(case.draw.unchecked[name], 0, expected)
+            actual = np.where(case.draw.unchecked[name], 0, actual)
         if (wrong := differs(actual, expected, within, coarse=True)).any():
             return Failure("gradient", case, outcome, name, expected, actual, wrong)
     return None

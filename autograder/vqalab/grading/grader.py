@@ -1,8 +1,9 @@
 """From checks to verdicts: versions, earlier exercises and gates. All front ends share this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,10 @@ from vqalab.grading.submission import Program, Submission
 from vqalab.grading.suite import Suite
 from vqalab.results import Result, Verdict, notes_on
 from vqalab.specs.draw import Recipe
+from vqalab.specs.exercise import Arrays
 
 MOST_DOUBTS = 3
+MOST_CURVE_POINTS, LARGEST_LOSS = 5000, 1e9
 
 Attempt = Callable[[Session], Verdict]
 
@@ -40,6 +43,7 @@ class Grader(ABC):
         self._submission: Submission | None = None
         self._verdicts: dict[str, Verdict] = {}
         self._loading = Loading.of(course)
+        self._programs: list[Program] = []  # those that the present task loads
 
     @abstractmethod
     def _run(self, task: Attempt) -> Verdict:
@@ -151,7 +155,7 @@ class Grader(ABC):
         """A mistake costs once: the references stand in for earlier answers that do not pass."""
         if name in self.catalogue.gates:
             return self._project(name, program)
-        own = self._attempt(lambda session: self._check(session, name, program, ()))
+        own = self._attempt(partial(self._check, name, program, ()), [program])
         if own.status == "passed":
             return own
         unsound = [
@@ -162,7 +166,7 @@ class Grader(ABC):
         ]
         if not unsound:
             return self._with_what_it_calls(submission, name, own)
-        helped = self._attempt(lambda session: self._check(session, name, program, unsound))
+        helped = self._attempt(partial(self._check, name, program, unsound), [program])
         if helped.score < own.score or helped == own:
             return self._with_what_it_calls(submission, name, own)
         remark = f"Checked with the reference in place of your {' and '.join(unsound)}."
@@ -186,8 +190,9 @@ class Grader(ABC):
         told = doubts if self.suite.is_secret else own.doubts
         return replace(own, message=f"{own.message}\n\n{remark}", doubts=told)
 
-    def _attempt(self, task: Attempt) -> Verdict:
+    def _attempt(self, task: Attempt, programs: Collection[Program | None]) -> Verdict:
         """Run a task, and again without each statement that ended its worker while loading."""
+        self._programs = [program for program in programs if program]
         while True:
             fatal = len(self._loading.fatal)
             verdict = self._run(task)
@@ -200,7 +205,7 @@ class Grader(ABC):
         return self._loading.load(session, programs, stand_ins)
 
     def _check(
-        self, session: Session, name: str, program: Program | None, stand_ins: Sequence[str]
+        self, name: str, program: Program | None, stand_ins: Sequence[str], session: Session
     ) -> Verdict:
         writer = explain.Writer(name, self.course.limits, [program] if program else [])
         error = self._load(session, {name: program}, stand_ins)
@@ -242,9 +247,12 @@ class Grader(ABC):
     def _project(self, name: str, program: Program | None) -> Verdict:
         """It trains with the student's own code alone, in a worker that has seen no test input."""
         self._drop_kept()
-        return self._attempt(lambda session: self._try_project(session, name, program))
+        try:
+            return self._attempt(partial(self._try_project, name, program), [program])
+        finally:
+            self._drop_kept()
 
-    def _try_project(self, session: Session, name: str, program: Program | None) -> Verdict:
+    def _try_project(self, name: str, program: Program | None, session: Session) -> Verdict:
         writer = explain.Writer(name, self.course.limits, [program] if program else [])
         trial = Trial(session, self.suite, writer)
         off_limits = trial.project.off_limits.split()
@@ -271,14 +279,14 @@ class Grader(ABC):
             return Verdict(name, "blocked", 0, 1, f"Needs {states}.")
         parts = self.catalogue.parts[name]
         programs = {part: self._marked_version(submission, part) for part in parts}
-        return self._attempt(lambda session: self._train(session, name, programs))
+        return self._attempt(partial(self._train, name, programs), programs.values())
 
     def _marked_version(self, submission: Submission, name: str) -> Program:
         first, *others = submission.versions[name]
         file = self.verdict(submission, name).file
         return next((program for program in others if program.path == file), first)
 
-    def _train(self, session: Session, name: str, programs: dict[str, Any]) -> Verdict:
+    def _train(self, name: str, programs: dict[str, Any], session: Session) -> Verdict:
         gate = self.catalogue.gates[name]
         writer = explain.Writer(name, self.course.limits, [p for p in programs.values() if p])
         if error := self._load(session, programs, ()):
@@ -289,7 +297,6 @@ class Grader(ABC):
         if outcome.error:
             return writer.did_not_train(outcome.error)
         found = gate.assess(exam, outcome.arrays)
-        losses = outcome.arrays.get("curve", np.zeros(0)).ravel()[:5000].astype(float)
         return Verdict(
             name,
             "passed" if found.passed else "failed",
@@ -297,9 +304,15 @@ class Grader(ABC):
             1,
             found.message,
             check=None if found.passed else "learns",
-            curve=losses[np.isfinite(losses)].clip(-1e9, 1e9).round(4).tolist(),
+            curve=_curve(outcome.arrays),
             measures=found.measures,
         )
+
+
+def _curve(results: Arrays) -> list[float]:
+    """The worker may have sent anything, and JSON must be able to hold it."""
+    losses = results.get("curve", np.zeros(0)).ravel()[:MOST_CURVE_POINTS].astype(float)
+    return losses[np.isfinite(losses)].clip(-LARGEST_LOSS, LARGEST_LOSS).round(4).tolist()
 
 
 Task = Attempt  # as first released

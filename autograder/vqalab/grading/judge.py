@@ -5,18 +5,26 @@ from typing import Any
 
 from vqalab.course import Course
 from vqalab.grading.grader import Attempt, Grader
+from vqalab.grading.libraries import is_always_there
 from vqalab.grading.processes import Launcher, Worker
+from vqalab.grading.program import Program
+from vqalab.grading.submission import Submission
 from vqalab.grading.suite import Suite
 from vqalab.results import Verdict
 
 
 class Judge(Grader):
-    """Use it in a `with` block. It grades one submission at a time."""
+    """Use it in a `with` block. It grades one submission at a time.
+
+    One worker serves a submission for as long as its answers pass. What does not pass is checked
+    again in a new worker, so that no answer costs another its mark.
+    """
 
     def __init__(self, course: Course, suite: Suite) -> None:
         super().__init__(course, suite)
         self._launcher = Launcher(course)
-        self._kept: tuple[Worker, object] | None = None  # a spawned worker, and whose it is
+        self._kept: Worker | None = None
+        self._kept_for: Submission | None = None
 
     def __enter__(self) -> "Judge":
         return self
@@ -42,28 +50,37 @@ class Judge(Grader):
         return {"landlock", "seccomp"} <= set(self.confinement)
 
     def _run(self, task: Attempt) -> Verdict:
-        # Spawning takes seconds, so one worker serves a student for as long as answers pass.
-        # What fails is checked again in a new one, and so no answer costs another its mark.
-        if self._kept and self._kept[1] is self._submission:
-            verdict = task(self._kept[0])
+        # Spawning takes seconds, which is too long to give every untidy answer its own worker.
+        may_share = not self._launcher.forks or all(map(_leaves_no_trace, self._programs))
+        if may_share and self._kept and self._kept_for is self._submission:
+            self._kept.takes_bundles = True
+            verdict = task(self._kept)
             if verdict.status == "passed":
                 return verdict
-        verdict = self._run_afresh(task)
+        verdict = self._run_afresh(task, may_share)
         if verdict.check == "killed":  # perhaps for the memory that another process took
-            verdict = self._run_afresh(task)
+            verdict = self._run_afresh(task, may_share)
         return verdict
 
-    def _run_afresh(self, task: Attempt) -> Verdict:
+    def _run_afresh(self, task: Attempt, may_share: bool) -> Verdict:
         self._drop_kept()
         worker = self._launcher.worker()
-        self._kept = worker, self._submission
+        self._kept, self._kept_for = worker, self._submission
         try:
             return task(worker)
         finally:
-            if self._launcher.forks or not worker.is_alive:
+            if not (may_share and worker.is_alive):
                 self._drop_kept()
 
     def _drop_kept(self) -> None:
-        if kept := self._kept:
-            self._kept = None
-            kept[0].close()
+        worker, self._kept = self._kept, None
+        if worker:
+            worker.close()
+
+
+def _leaves_no_trace(program: Program) -> bool:
+    """Whether it only defines things, and so cannot help a later answer to pass."""
+    statements = [statement for file in program.files for statement in file.statements]
+    if any(each.runs or each.patches or each.reflects for each in statements):
+        return False
+    return all(map(is_always_there, program.libraries))

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from subprocess import Popen
 from typing import IO, Any
@@ -55,19 +56,34 @@ class WorkerLost(Exception):
         self.error = {"kind": kind, "type": "", "text": text, "frames": []}
 
 
+@dataclass
+class _Patience:
+    """The seconds by the clock that a request has left."""
+
+    asleep: float
+    in_all: float
+
+    @classmethod
+    def with_limit(cls, cpu_seconds: float) -> "_Patience":
+        # The worker limits its own CPU time. The clock is only for code that waits, or that
+        # turns that limit off, and is so generous that a loaded machine changes no mark.
+        return cls(asleep=max(cpu_seconds, 3), in_all=120 + 60 * cpu_seconds)
+
+
 class Worker:
     def __init__(self, pid: int, reader: IO[bytes], writer: IO[bytes], end: Callable[[], int]):
         self.pid, self._reader, self._writer, self._end = pid, reader, writer, end
-        self._waiting: list[float] | None = None  # seconds that a request may sleep, and may take
+        self._patience: _Patience | None = None  # while a request is out
         self._ended, self._lock = threading.Event(), threading.Lock()
         self._status, self._hung = 0, False
+        # A worker that ends in a bundle cannot say at which call. So only one whose failures are
+        # checked again may be sent any.
+        self.takes_bundles = False
         self.layers: list[str] = wire.receive(reader)[0]["layers"]
         threading.Thread(target=self._watch, daemon=True).start()
 
     def handle(self, request: dict[str, Any], arrays: Arrays) -> wire.Message:
-        # The worker limits its own CPU time. The clock is only for code that waits, or that
-        # turns that limit off, and is so generous that a loaded machine changes no mark.
-        self._waiting = [max(request["seconds"], 3), 120 + 60 * request["seconds"]]
+        self._patience = _Patience.with_limit(request["seconds"])
         try:
             wire.send(self._writer, (request, arrays))
             return wire.receive(self._reader)
@@ -77,14 +93,14 @@ class Worker:
             self.close()
             raise WorkerLost("died", "it wrote to the grader's pipe") from None
         finally:
-            self._waiting = None
+            self._patience = None
 
     def _watch(self) -> None:
         while not self._ended.wait(_TICK):
-            if left := self._waiting:
-                left[0] -= _TICK * self._share_asleep()
-                left[1] -= _TICK
-                if min(left) < 0:
+            if patience := self._patience:
+                patience.asleep -= _TICK * self._share_asleep()
+                patience.in_all -= _TICK
+                if min(patience.asleep, patience.in_all) < 0:
                     self._hung = True
                     with contextlib.suppress(GraderFault):  # `handle` meets it too
                         self._stop()
@@ -155,6 +171,7 @@ class Launcher:
             "course": str(course.folder),
             "layers": os.environ.get("VQALAB_CONFINE", ",".join(LAYERS)).split(","),
             "preloaded": _preloaded(course),
+            "optimises": not catalogue_of(course).installed.issuperset(course.points),
             "cpu_seconds": limits.call_cpu_seconds * CALLS_PER_EXERCISE + training_seconds,
             "memory_mb": limits.memory_mb,
         }

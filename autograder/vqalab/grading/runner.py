@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from vqalab.grading import calling, serving
+from vqalab.grading import calling, serving, wire
 from vqalab.grading.calling import MAX_RESULT_NUMBERS as MAX_RESULT_NUMBERS
 from vqalab.grading.calling import MAX_RESULTS as MAX_RESULTS
 from vqalab.grading.course_code import course_function
@@ -36,7 +36,7 @@ def warm_up() -> None:
 
 
 class Runner:
-    """Answers "load", "run", "call", "test" and "train", in a worker or in this process."""
+    """Answers "load", "run", "call", "bundle", "test" and "train", in a worker or right here."""
 
     def __init__(
         self,
@@ -57,6 +57,8 @@ class Runner:
 
     def handle(self, request: dict[str, Any], arrays: Arrays) -> Message:
         with uncompiled():
+            if request["do"] == "bundle":
+                return self._handle_all(wire.unbundle((request, arrays)))
             return self._handle(request, arrays)
 
     def close(self) -> None:
@@ -69,6 +71,15 @@ class Runner:
         if oracle:
             return unobserved(course_function(oracle, self.provided))
         return stand_in(installed_catalogue(catalogue).exercises[name])
+
+    def _handle_all(self, messages: list[Message]) -> Message:
+        """Up to the first error: each further one might take the whole time limit again."""
+        replies = []
+        for request, arrays in messages:
+            replies.append(self._handle(request, arrays))
+            if "error" in replies[-1][0]:
+                break
+        return wire.bundle(replies)
 
     def _handle(self, request: dict[str, Any], arrays: Arrays) -> Message:
         if request["do"] in ("load", "run"):

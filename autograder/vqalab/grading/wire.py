@@ -2,6 +2,7 @@
 
 import json
 import struct
+from collections.abc import Sequence
 from typing import IO, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ Message = tuple[dict[str, Any], dict[str, np.ndarray]]
 
 MAX_REPLY_BYTES = 32 * 2**20
 _LENGTHS = struct.Struct("<QQ")
+_NUMERIC = {dtype.str: dtype for dtype in map(np.dtype, "?bBhHiIqQefd")}
 
 
 def send(stream: IO[bytes], message: Message) -> None:
@@ -38,7 +40,26 @@ def receive(stream: IO[bytes], limit: float = MAX_REPLY_BYTES) -> Message:
         raise ValueError("the message is malformed") from error
 
 
-_NUMERIC = {dtype.str: dtype for dtype in map(np.dtype, "?bBhHiIqQefd")}
+def bundle(messages: Sequence[Message]) -> Message:
+    """Several messages as one. Each array's name starts with its message's number."""
+    arrays = {
+        f"{number} {name}": array
+        for number, (_, own) in enumerate(messages)
+        for name, array in own.items()
+    }
+    return {"bundled": [fields for fields, _ in messages]}, arrays
+
+
+def unbundle(message: Message) -> list[Message]:
+    """Raises ValueError for what `bundle` did not make."""
+    try:
+        messages: list[Message] = [(dict(fields), {}) for fields in message[0]["bundled"]]
+        for key, array in message[1].items():
+            number, _, name = key.partition(" ")
+            messages[int(number)][1][name] = array
+    except (TypeError, LookupError, AttributeError) as error:
+        raise ValueError("the bundle is malformed") from error
+    return messages
 
 
 def _read(stream: IO[bytes], size: int) -> bytes:

@@ -9,6 +9,7 @@ import json
 import math
 import os
 import random
+import re
 import signal
 import socket
 import sys
@@ -23,6 +24,9 @@ from vqalab.contents import declared_files
 from vqalab.grading import wire
 from vqalab.grading.runner import Runner, warm_up
 from vqalab.grading.sandbox import Sandbox, limit_resources
+from vqalab.grading.uncompiled import import_compiler, postpone_compiler
+
+_MAY_NEED_COMPILER = re.compile("compile|optim|dynamo")
 
 
 def main() -> None:
@@ -30,6 +34,10 @@ def main() -> None:
     torch.set_num_threads(1)  # a forked child hangs if its parent ever used two
     sys.path[:] = filter(_holds_libraries, sys.path)
     sandbox = _prepare_sandbox(settings) if sys.platform == "linux" else None
+    if settings["optimises"]:  # torch.optim needs the compiler
+        import_compiler()
+    else:
+        postpone_compiler()
     warm_up()
     for module in settings["preloaded"]:
         importlib.import_module(module)
@@ -101,12 +109,21 @@ def _serve(
             os.dup2(nowhere, stream)
         wire.send(writer, ({"layers": layers}, {}))
         runner = Runner(disposable=True, provided=settings["provided"])
-        random.seed(0)
-        np.random.seed(0)
-        torch.default_generator.manual_seed(0)
         while True:
-            wire.send(writer, runner.handle(*wire.receive(reader, limit=math.inf)))
+            request, arrays = wire.receive(reader, limit=math.inf)
+            if request["do"] == "load":
+                _prepare_for(request["programs"])
+            wire.send(writer, runner.handle(request, arrays))
     except Exception:
         sys.excepthook(*sys.exc_info())  # seen only if the worker fails before it is ready
     finally:
         os._exit(1)
+
+
+def _prepare_for(programs: dict[str, Any]) -> None:
+    if _MAY_NEED_COMPILER.search(str(programs)):
+        import_compiler()  # now, and not out of the answer's time
+    # An answer draws the same numbers, whatever ran before it.
+    random.seed(0)
+    np.random.seed(0)
+    torch.default_generator.manual_seed(0)
