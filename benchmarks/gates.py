@@ -1,5 +1,6 @@
 """What the training gates cost, and how right and broken models spread around their floors."""
 
+import functools
 import sys
 import time
 from collections.abc import Iterable
@@ -19,8 +20,11 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from gate_answers import BROKEN, OFFICIAL, STYLES
 
 
+exam_of = functools.lru_cache(maxsize=100)(make_exam)
+
+
 def sit(gate: str, parts: Parts, seed: int) -> Assessment:
-    exam = make_exam(gate, seed)
+    exam = exam_of(gate, seed)
     return assess(gate, exam, train_and_predict(gate, parts, exam.inputs))
 
 
@@ -32,16 +36,16 @@ def costs() -> None:
     yardstick = 10 * (time.process_time() - start)
     start = time.process_time()
     for gate in GATES:
-        make_exam(gate, 0)
+        exam_of(gate, 0)
     seconds = {"setting the exams, once a class": time.process_time() - start}
     for gate in GATES:
         start = time.process_time()
         assert sit(gate, OFFICIAL, 0).passed
         seconds[gate] = time.process_time() - start
-    seconds["all but relations"] = sum(seconds[gate] for gate in GATES if gate != "relations")
+    seconds["all gates"] = sum(seconds[gate] for gate in GATES)
     print("| Gate | CPU-seconds | Share of one full SAN training |\n|---|---|---|")
     for label, spent in seconds.items():
-        print(f"| {label} | {spent:.1f} | {spent / yardstick:.2f} |")
+        print(f"| {label} | {spent:.2f} | {spent / yardstick:.2f} |")
 
 
 def spread(gate: str, label: str, results: Iterable[Assessment]) -> str:
@@ -57,6 +61,7 @@ def spread(gate: str, label: str, results: Iterable[Assessment]) -> str:
 def main(
     seeds: Annotated[int, typer.Option(min=0, help="Seeds for each style of right answer.")] = 0,
     broken_seeds: Annotated[int, typer.Option(min=0, help="Seeds for each broken model.")] = 0,
+    first_seed: Annotated[int, typer.Option(min=0, help="Those below 100 served to tune.")] = 100,
     only: Annotated[list[str] | None, typer.Option(help="A gate to measure; repeatable.")] = None,
 ) -> None:
     """Time the gates or, given seeds, measure their spread; exit 1 if a verdict is wrong.
@@ -77,7 +82,8 @@ def main(
             if name == gate
         ]
         for label, parts, count, should_pass in models:
-            if results := [sit(gate, parts, seed) for seed in range(count)]:
+            chosen = range(first_seed, first_seed + count)
+            if results := [sit(gate, parts, seed) for seed in chosen]:
                 wrong += sum(result.passed != should_pass for result in results)
                 print(spread(gate, label, results), flush=True)
     raise typer.Exit(1 if wrong else 0)

@@ -12,6 +12,7 @@ class Gate:
     parts: tuple[str, ...]  # the exercises that must run
     question_types: tuple[str, ...] = ()  # those that it is asked; by default, all
     kernel_size: int | None = None  # in place of the model's own
+    stressed_type: str | None = None  # of question: it is taught more often, and so learnt sooner
 
     @property
     def is_dialog(self) -> bool:
@@ -26,7 +27,11 @@ GATES = {
     "ibowimg": Gate("ibowimg", ("bag_of_words", "ConcatFusion")),
     "lstm_product": Gate("lstm_product", ("ProductFusion",)),
     "san": Gate("san", ("SANLayer",)),
-    "hiecoatt": Gate("hiecoatt", ("phrase_conv", "phrase_features", "affinity", "CoAttention")),
+    "hiecoatt": Gate(
+        "hiecoatt",
+        ("phrase_conv", "phrase_features", "affinity", "CoAttention"),
+        stressed_type="color",
+    ),
     "late_fusion": Gate("lf+disc", ("concat_history", "option_logprobs")),
     "memory_network": Gate("mn+disc", ("memory_attention", "option_logprobs")),
     "generative": Gate("none+gen", ("sequence_logprob",)),

@@ -14,7 +14,7 @@ from vqalab.data.dialogs import ROUNDS, draw_candidates
 from vqalab.data.draw import Draw
 from vqalab.data.features import GRID
 from vqalab.data.scoring import lookup_scores
-from vqalab.gates import GATES
+from vqalab.gates import GATES, Gate
 from vqalab.gates.floors import FLOORS, dialog_measures, question_measures
 from vqalab.specs.gate import Assessment as Assessment
 
@@ -39,7 +39,7 @@ def make_exam(name: str, seed: int) -> Exam:
     gate = GATES[name]
     if gate.is_dialog:
         return _dialog_exam(seed, gate.reads_history)
-    return _question_exam(seed, gate.question_types or QUESTION_TYPES)
+    return _question_exam(seed, gate)
 
 
 def assess(name: str, exam: Exam, outputs: Mapping[str, np.ndarray]) -> Assessment:
@@ -82,7 +82,7 @@ def assess(name: str, exam: Exam, outputs: Mapping[str, np.ndarray]) -> Assessme
 def _per_cell(features: Float[np.ndarray, "S 64 34"]) -> Float[np.ndarray, "S 9 34"]:
     """The mean over each cell of the scene: a seventh of the regions, and of the work."""
     mean = np.array([np.isin(range(GRID), cell) / len(cell) for cell in _CELLS], dtype=np.float32)
-    return np.einsum("cr,srf->scf", np.kron(mean, mean), features)
+    return np.kron(mean, mean) @ features.astype(np.float32)
 
 
 @lru_cache(maxsize=2)
@@ -99,11 +99,15 @@ def _scenes(name: str, seed: int, size: int) -> tuple[Split, Arrays]:
     }
 
 
-def _question_exam(seed: int, types: tuple[str, ...]) -> Exam:
+def _question_exam(seed: int, gate: Gate) -> Exam:
     held_out, shared = _scenes("gate questions", seed, QUESTION_SCENES)
     train, test = load_dataset().train.questions, held_out.questions
-    wanted = [QUESTION_TYPES.index(name) for name in types]
-    taught, asked = np.isin(train.type, wanted), np.flatnonzero(np.isin(test.type, wanted))
+    wanted = [QUESTION_TYPES.index(name) for name in gate.question_types or QUESTION_TYPES]
+    taught = np.flatnonzero(np.isin(train.type, wanted))
+    if gate.stressed_type:
+        stressed = np.flatnonzero(train.type == QUESTION_TYPES.index(gate.stressed_type))
+        taught = np.concatenate([taught, stressed, stressed])
+    asked = np.flatnonzero(np.isin(test.type, wanted))
     order = np.array(Draw(seed, "gate order").shuffled(range(len(asked))))
     scenes = {
         "plain": test.scene[asked],

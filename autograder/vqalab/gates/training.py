@@ -10,25 +10,29 @@ from torch import nn
 
 from vqalab.data.language import PAD
 from vqalab.gates import GATES
+from vqalab.gates.pretrained import load_pretrained
 from vqalab.models.catalog import Parts, recipe
-from vqalab.models.training import Examples, Schedule, fit, predict
+from vqalab.models.training import Examples, Model, Schedule, fit, predict
 
 WIDTH = 32
 CURVE_POINTS = 25
 SCHEDULES = {  # steps, learning rate, batch size, largest gradient norm
-    "ibowimg": Schedule(300, 2e-2, 64, 1.0),
-    "lstm_product": Schedule(300, 2e-2, 64, 1.0),
-    "san": Schedule(400, 1e-2, 64, 1.0),
-    "hiecoatt": Schedule(300, 1e-2, 48, 1.0),
-    "late_fusion": Schedule(350, 1e-2, 32, 1.0),
-    "memory_network": Schedule(250, 1e-2, 32, 1.0),
-    "generative": Schedule(300, 2e-2, 64, 1.0),
-    "relations": Schedule(600, 6e-3, 64, 1.0),
+    "ibowimg": Schedule(150, 4e-2, 64),
+    "lstm_product": Schedule(100, 3e-2, 64),
+    "san": Schedule(120, 2.5e-2, 64, 1.0),
+    "hiecoatt": Schedule(80, 1e-2, 32),
+    "late_fusion": Schedule(100, 2e-2, 32),
+    "memory_network": Schedule(100, 2e-2, 32),
+    "generative": Schedule(80, 3e-2, 32),
+    "relations": Schedule(200, 1.5e-2, 64),
 }
-# With a right `relocate`, the loss ends below 0.05, or now and then sticks above 0.3 because the
-# model never finds the object. That is bad luck and no mistake, so it starts again.
-STARTS, STUCK_LOSS = {"relations": 3}, 0.1
-# Uniform attention and kernels at first: a random preference is what makes that model stick.
+# Now and then, attention never finds where to look, and the loss ends above this. With right parts
+# that is bad luck and no mistake, so the model starts again.
+STUCK_LOSS = {"san": 0.8, "hiecoatt": 0.75, "relations": 0.1}
+STARTS = dict.fromkeys(STUCK_LOSS, 3)
+LAST_STEPS = 25  # whose mean loss is the one that a start ends with
+PREDICTION_BATCH = 128
+# Uniform attention and kernels at first: a random preference makes the moving model stick.
 _START_AT_ZERO = ("look.target.weight", "look.kernel.weight")
 
 
@@ -55,25 +59,38 @@ def _examples(inputs: Mapping[str, np.ndarray], split: str) -> Examples:
     return Examples(inputs[f"{split}/features"], inputs[f"{split}/scene"], tuple(arguments))
 
 
-def train_and_predict(
-    name: str, parts: Parts, inputs: Mapping[str, np.ndarray]
-) -> dict[str, np.ndarray]:
-    """Scores for the exam's test rows, the learning curve, and the steps done and planned."""
-    gate, schedule, seed = GATES[name], SCHEDULES[name], int(inputs["seed"][0])
-    train, test = _examples(inputs, "train"), _examples(inputs, "test")
-    sizes = {"regions": train.features.shape[1]} if gate.is_dialog else {}
+def fresh_model(name: str, parts: Parts, inputs: Mapping[str, np.ndarray], seed: int) -> Model:
+    gate = GATES[name]
+    sizes = {"regions": inputs["train/features"].shape[1]} if gate.is_dialog else {}
     if gate.kernel_size:
         sizes["kernel_size"] = gate.kernel_size
     torch.manual_seed(seed)
     model = recipe(gate.model).build(parts, width=WIDTH, **sizes)
-    for start in range(seed, seed + STARTS.get(name, 1)):
-        initialize(model, start)
-        losses = fit(model, train, inputs["train/answer"].astype(np.int64), schedule, start)
-        if len(losses) < schedule.steps or np.mean(losses[-25:]) < STUCK_LOSS:
+    initialize(model, seed)
+    return model
+
+
+def train_on(
+    model: Model, inputs: Mapping[str, np.ndarray], schedule: Schedule, seed: int
+) -> list[float]:
+    answers = inputs["train/answer"].astype(np.int64)
+    return fit(model, _examples(inputs, "train"), answers, schedule, seed)
+
+
+def train_and_predict(
+    name: str, parts: Parts, inputs: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Scores for the exam's test rows, the learning curve, and the steps done and planned."""
+    schedule, first_seed = SCHEDULES[name], int(inputs["seed"][0])
+    for seed in range(first_seed, first_seed + STARTS.get(name, 1)):
+        model = fresh_model(name, parts, inputs, seed)
+        load_pretrained(model, name)
+        losses = train_on(model, inputs, schedule, seed)
+        if len(losses) < schedule.steps or np.mean(losses[-LAST_STEPS:]) < STUCK_LOSS.get(name, 0):
             break
     stretches = np.array_split(losses, CURVE_POINTS)
     return {
-        "scores": predict(model, test),
+        "scores": predict(model, _examples(inputs, "test"), PREDICTION_BATCH),
         "curve": np.array([stretch.mean() for stretch in stretches if len(stretch)]),
         "steps": np.array([len(losses), schedule.steps]),
     }
