@@ -7,10 +7,13 @@ from dataclasses import replace
 
 from vqalab.course import Course
 from vqalab.grading.source import is_notebook
-from vqalab.kit.cells import Cell, Unsafe, read_cells
+from vqalab.kit.cells import Cell, Unsafe, decode, read_cells
 from vqalab_staff.release.stubs import TEXT_STUB, read_lesson
 
 _COMMENT_MARK = re.compile(r"^# ?", re.MULTILINE)
+# What an editor may take for the start of a cell, and the forms that a lesson uses.
+_ANY_OPENING = re.compile(r"\s*#\s*(%%|<codecell>|In\[)")
+_USUAL_OPENING = re.compile(r'# %%( \[markdown\])?( problem="\w+"| tags=\[[\w", -]*\])*')
 
 
 class Prose:
@@ -27,7 +30,7 @@ class Prose:
         self._openings: set[str] = set()
         for assignment in course.assignments:
             if assignment.open_problems and (course.folder / f"{assignment.name}.py").is_file():
-                cells = _lesson_cells(read_lesson(course, assignment.name))
+                cells = _script_cells(read_lesson(course, assignment.name))
                 self.with_lesson |= set(assignment.open_problems)
                 self._openings |= {_opening(cell) for cell in cells}
                 for question, cell in itertools.pairwise(cells):
@@ -69,12 +72,12 @@ def _labels(cell: Cell) -> tuple[object, ...]:
     metadata = cell.stored.get("metadata", {})
     nbgrader = metadata.get("nbgrader")
     grade_id = nbgrader.get("grade_id") if isinstance(nbgrader, dict) else None
-    return cell.stored.get("id"), metadata.get("problem"), grade_id
+    return cell.name, cell.stored.get("id"), metadata.get("problem"), grade_id
 
 
-def _lesson_cells(lesson: str) -> list[Cell]:
-    """A lesson's cells as its notebook shows them."""
-    cells = read_cells("lesson.py", lesson.encode())
+def _script_cells(script: str) -> list[Cell]:
+    """A script's cells as its notebook shows them."""
+    cells = read_cells("script.py", script.encode())
     for cell in cells:
         if not cell.is_code or "active-ipynb" in cell.opening:
             cell.text = _COMMENT_MARK.sub("", cell.text)
@@ -82,11 +85,27 @@ def _lesson_cells(lesson: str) -> list[Cell]:
     return cells
 
 
+def _is_usual(script: str) -> bool:
+    """Whether its cells begin as a lesson's do, and its prose is all in comments."""
+    lines, is_prose = script.split("\n"), False
+    if lines != f"{script}\n".splitlines():  # other line ends
+        return False
+    for line in lines:
+        if _USUAL_OPENING.fullmatch(line):
+            is_prose = "[markdown]" in line
+        elif _ANY_OPENING.match(line) or (is_prose and line and not line.startswith("#")):
+            return False
+    return True
+
+
 def _handed_in_cells(name: str, content: bytes) -> list[Cell]:
-    """A plain notebook is read without jupytext, which takes seconds to import."""
-    if is_notebook(name):
-        with suppress(Unsafe):
+    """Only an unusual file needs jupytext, which takes seconds to import."""
+    with suppress(Unsafe):
+        if is_notebook(name):
             return [replace(cell, text=cell.text.strip()) for cell in read_cells(name, content)]
+        script = decode(content)
+        if _is_usual(script):
+            return _script_cells(script)
     from vqalab_staff.release import saved_cells
 
     return [
