@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -23,8 +25,9 @@ from staff_support import (
     write,
     write_csv,
 )
-from support import SOLUTIONS
+from support import REPO, SOLUTIONS
 from vqalab.course import load_course
+from vqalab_staff.intake import answers
 from vqalab_staff.intake.answers import Prose
 
 pytestmark = pytest.mark.usefixtures("quick_judge")
@@ -274,6 +277,44 @@ due = 2027-02-01T23:59:00+01:00
     staff("export", out, tmp_path / "gradebook.csv", "--column", "Essay")
     filled = read_csv(tmp_path / "gradebook-filled.csv")
     assert [row["Essay (502)"] for row in filled[1:3]] == ["8.00", "0.00"]
+
+
+def test_a_class_of_documents_is_known_again_and_a_changed_one_is_listed(tmp_path):
+    settings = """[assignments.a4_ranking]
+open_problems = { better_evaluation = 4 }
+due = 2027-02-01T23:59:00+01:00
+"""
+    write(tmp_path, {"course.toml": settings})
+    source = write(tmp_path / "class", {f"s{n}/essay.pdf": "%PDF" * n for n in (1, 2, 3)})
+    out = tmp_path / "out"
+    grade = a4(source, out, "--course", tmp_path / "course.toml")
+    staff(*grade)
+    staff("handed-in", out, "s1", "2027-02-01 09:30")
+    assert "Need a look" not in staff(*grade)
+    write(source, {"s1/essay.pdf": "%PDF, written later"})
+    assert "has changed since its time was given" in staff(*grade)
+
+
+@pytest.mark.parametrize("added", ["", "# %%\nx = 1\n\n# %% [markdown]\n#\n# More.\n\n"])
+def test_a_usual_script_is_read_as_jupytext_reads_it(course, monkeypatch, added):
+    stub = "# YOUR ANSWER HERE\n"
+    scripts = {file.name: file.read_text() for file in (REPO / "assignments").glob("*.py")}
+    assert all(map(answers._is_usual, scripts.values()))
+    files = {n: s.replace(stub, f"# A\n#\n#  B\n\n{added}").encode() for n, s in scripts.items()}
+    found = Prose(course).answers(files)
+    assert found.keys() == course.open_problems.keys() and all(found.values())
+    monkeypatch.setattr(answers, "_is_usual", lambda _: False)
+    assert Prose(course).answers(files) == found
+
+
+def test_reading_a_class_imports_no_slow_library(out):
+    write(out.parent / "class", {"s1/a4.py": RIGHT + essay("Ask more people.")})
+    command = [sys.executable, "-X", "importtime", "-m", "vqalab_staff.cli", "regrade", out]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "0 new verdicts" in done.stdout
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    slow = {"nbgrader", "nbformat", "jupytext", "sqlalchemy", "IPython", "matplotlib", "torch"}
+    assert "jinja2" in imported and not imported & slow
 
 
 @pytest.mark.parametrize("marker", ["# %%", "#%%"])

@@ -20,6 +20,8 @@ from staff_support import (
     write_csv,
     zipped,
 )
+from vqalab_staff.grades.book import Book
+from vqalab_staff.grades.store import Store
 
 pytestmark = pytest.mark.usefixtures("quick_judge")
 
@@ -86,6 +88,14 @@ def test_marks_and_extensions_are_shared_unless_made_alone(out):
     assert "Was away" not in (out / "s7/report.html").read_text()
     staff("extend", out, "s1", "--days", 1)
     assert totals(out)["s2"] == 7
+
+
+def test_a_mark_that_formgrader_cleared_for_one_member_stays_cleared(out):
+    book = Book.open(Store(out))
+    book.mark(book.record("s6"), "gt_rank", None, by="formgrader", shared=False)
+    book.save()
+    assert "s6 keeps the mark" in staff("mark", out, "s7", "gt_rank", 2, "--reason", "Nearly")
+    assert totals(out) == TOTALS | {"s7": 5}
 
 
 def test_an_adjustment_is_personal_unless_made_for_the_group(out):

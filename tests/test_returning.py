@@ -98,6 +98,7 @@ def test_two_tas_mark_by_the_rubric(out, tmp_path):
         ({"Mark 4": 1}, "'1' is no mark from 0 to 0.5"),
         ({"Mark": 3}, "add up to 4, but Mark is 3"),
         ({"Mark 6": 1}, "has no criterion 6"),
+        (dict.fromkeys(FULL, "") | {"Mark 7": 1}, "has no criterion 7"),  # and is not taken for 0
         ({"Criterion 4": "[0.5] an older wording"}, "criterion 4 is no longer"),
     ],
 )

@@ -16,4 +16,9 @@ def points(value: float | None) -> str:
 
 
 def counted(number: float, thing: str) -> str:
-    return f"{number:g} {thing}{'s' * (number != 1)}"
+    return f"{number:g} {thing}" if number == 1 else f"{number:g} {thing}s"
+
+
+def spelt_out(name: str) -> str:
+    """A status or a heading, as people read it."""
+    return name.replace("_", " ")

@@ -17,7 +17,8 @@ class Digests:
         return Prose(self.course)
 
     def note(self, record: Record, work: Work, earlier: Record) -> None:
-        """Fill in the record's `answers` and `blank`."""
+        """Fill in the record's `content`, `answers` and `blank`."""
+        record.content = work.content
         versions = work.submission.versions
         record.answers = {
             name: _of([program.code for program in versions.get(name, [])])
@@ -29,7 +30,7 @@ class Digests:
             record.answers |= dict.fromkeys(gates, _of(code))
 
         problems = list(self.course.open_problems)
-        documents = [(file.path, file.size) for file in work.unread if file.may_hold_prose]
+        documents = [(file.path, file.size) for file in work.documents]
         record.prose_key = _of([content_of(work.files), documents, problems, work.notes])
         if record.prose_key == earlier.prose_key:
             record.answers |= {name: earlier.answers[name] for name in problems}
@@ -39,8 +40,7 @@ class Digests:
             for name in problems:
                 # Where the cell is empty or gone, the answer may be in a document.
                 record.answers[name] = _of(texts.get(name, "").split() or documents)
-            if not documents and not work.notes:
-                record.blank = [name for name in problems if texts.get(name) == ""]
+            record.blank = [name for name in problems if work.is_unanswered(texts.get(name))]
         record.first_answers = record.answers | earlier.first_answers
 
 

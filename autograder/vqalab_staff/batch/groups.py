@@ -44,7 +44,8 @@ def share(
             shared.hand_ins[holder] = hand_in
     for group, own in handed_in.items():
         choices = [d for d in chosen if d.student in members[group] and d.value in own]
-        _settle(shared, [roster[student] for student in members[group]], own, choices[-1:])
+        choice = choices[-1] if choices else None
+        _settle(shared, [roster[student] for student in members[group]], own, choice)
     shared.hand_ins = dict(sorted(shared.hand_ins.items()))
     return shared
 
@@ -63,27 +64,28 @@ def _group_of(hand_in: HandIn, roster: dict[str, Enrolled], members: dict[str, l
 
 
 def _settle(
-    shared: Shared, team: list[Enrolled], own: dict[str, HandIn], choice: list[Decision]
+    shared: Shared, team: list[Enrolled], own: dict[str, HandIn], choice: Decision | None
 ) -> None:
     group = team[0].group
     essences = {holder: _essence(own[holder]) if len(own) > 1 else "" for holder in own}
     content = digest(repr(sorted(essences.items())).encode())
-    # A partner's empty folder is no rival.
-    counting = [d.value for d in choice] or [h for h in own if essences[h]] or list(own)
+    filled = [holder for holder in own if essences[holder]]  # an empty folder is no rival
+    counting = [choice.value] if choice else filled or list(own)
     is_one = len({essences[holder] for holder in counting}) == 1
     for member in team:
         student = member.student
         if len(own) > 1:
             shared.rivals[student], shared.contents[student] = list(own), content
-        if choice and len(own) > 1 and choice[0].answer != content:
+        if choice and len(own) > 1 and choice.answer != content:
             shared.notes[student] = (
                 f"The hand-ins of the group {group} have changed since decision "
-                f"{choice[0].number}. `choose` one again."
+                f"{choice.number}. `choose` one again."
             )
         if is_one:
             hand_in = own[student if student in counting else counting[0]]
             shared.holders[student] = [h for h in counting if _is_personal(own[h], group)]
-            shared.teams |= {student: group} if len(team) > 1 else {}
+            if len(team) > 1:
+                shared.teams[student] = group
         else:
             shared.notes[student] = (
                 f"The group {group} has different hand-ins, from {some(list(own))}. Until you "
@@ -97,9 +99,8 @@ def _settle(
 
 def _is_personal(hand_in: HandIn, group: str) -> bool:
     """Whether it came under a member's id."""
-    return group_key(hand_in.name if hand_in.origin == "moodle" else hand_in.student) != group_key(
-        group
-    )
+    came_under = hand_in.name if hand_in.origin == "moodle" else hand_in.student
+    return group_key(came_under) != group_key(group)
 
 
 def _essence(hand_in: HandIn) -> str:
@@ -107,6 +108,6 @@ def _essence(hand_in: HandIn) -> str:
         contents = read_contents(hand_in)
     except Refused as cause:
         return str(cause)
-    documents = sorted(file.size for file in contents.unread if file.may_hold_prose)
+    documents = sorted(file.size for file in contents.documents)
     is_empty = not (contents.files or contents.unread or contents.notes)
     return "" if is_empty else f"{content_of(contents.files)} {documents}"

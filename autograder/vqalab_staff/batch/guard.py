@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from vqalab.course import Course
-from vqalab_staff.batch.roll import Roll, Times
+from vqalab_staff.batch.plan import RunPlan, assignments_of, is_other_assignment
+from vqalab_staff.batch.roll import Roll
 from vqalab_staff.grades.records import Decision, Run
 from vqalab_staff.grades.store import Store
 from vqalab_staff.intake.hand_ins import HandIn
@@ -14,12 +14,29 @@ from vqalab_staff.words import some
 _A_FEW = 3  # fewer students than this may well all have handed in again
 
 
-def assignments_of(course: Course) -> list[str]:
-    return [assignment.name for assignment in course.assignments]
+def doubts(
+    store: Store, plan: RunPlan, decisions: list[Decision], is_repeat: bool
+) -> Iterator[str]:
+    """What needs the TA's word. A repeat has the same sources as the last run."""
+    before, roll = plan.before, plan.roll
+    standing = [decision for decision in decisions if not decision.undone]
+    yield from _untimed(store, plan)
+    if not before:
+        if standing:
+            yield "Without run.json, nothing says that its decisions are about this work."
+        return
+    yield from _misapplied(before, roll, standing)
+    yield from _regrouped(before, plan.run, standing)
+    if not plan.only and not is_repeat:
+        yield from _reassigned(store, before, roll, standing)
+        yield from _dropped(store, before, roll)
+    if plan.others and before.course.points != plan.course.points:
+        yield f"The marks of {some(plan.others)} would be for other exercises than now."
 
 
-def is_other_assignment(before: Run, course: Course) -> bool:
-    return set(assignments_of(before.course)).isdisjoint(assignments_of(course))
+def is_scratch(store: Store, run: Run) -> bool:
+    """Whether the folder holds nothing but what the hand-ins give again."""
+    return not (run.request.roster or run.request.nbgrader or store.standing_decisions())
 
 
 def other_class(store: Store, before: Run, hand_ins: dict[str, HandIn]) -> str | None:
@@ -30,9 +47,10 @@ def other_class(store: Store, before: Run, hand_ins: dict[str, HandIn]) -> str |
     least = 1 if _is_replaced(before, hand_ins) else _A_FEW
     compared = 0
     for student in shared:
-        if (differs := _differs(store, student, hand_ins[student])) is False:
-            return None
-        compared += bool(differs)
+        if earlier := store.record(student).content:
+            if content_in(hand_ins[student]) == earlier:
+                return None
+            compared += 1
     return "every hand-in is another than before" if compared >= least else None
 
 
@@ -41,13 +59,12 @@ def _is_replaced(before: Run, hand_ins: dict[str, HandIn]) -> bool:
     return bool(before.request.sources) and sources.isdisjoint(before.request.sources)
 
 
-def _differs(store: Store, student: str, hand_in: HandIn) -> bool | None:
-    """None where the folder does not know what was handed in."""
+def _has_changed(store: Store, student: str, hand_in: HandIn) -> bool:
     earlier = store.record(student).content
-    return content_in(hand_in) != earlier if earlier else None
+    return bool(earlier) and content_in(hand_in) != earlier
 
 
-def misapplied(before: Run, roll: Roll, standing: list[Decision]) -> Iterator[str]:
+def _misapplied(before: Run, roll: Roll, standing: list[Decision]) -> Iterator[str]:
     """Decisions that would count for another assignment or class."""
     if not standing:
         return
@@ -64,17 +81,17 @@ def misapplied(before: Run, roll: Roll, standing: list[Decision]) -> Iterator[st
             yield f"The decisions about {was} ({student}) would count for {now}."
 
 
-def reassigned(store: Store, before: Run, roll: Roll, standing: list[Decision]) -> Iterator[str]:
+def _reassigned(store: Store, before: Run, roll: Roll, standing: list[Decision]) -> Iterator[str]:
     """Decisions that would count for other hand-ins than they were made for."""
     if standing and (cause := other_class(store, before, roll.hand_ins)):
         yield f"Its decisions ({_numbers(standing)}) seem to be about another class: {cause}."
     elif _is_replaced(before, roll.hand_ins):
         decided = {d.student for d in standing if d.kind != "extend"} & roll.hand_ins.keys()
-        if changed := [s for s in sorted(decided) if _differs(store, s, roll.hand_ins[s])]:
+        if changed := [s for s in sorted(decided) if _has_changed(store, s, roll.hand_ins[s])]:
             yield f"The decisions about {some(changed)} were made for other hand-ins than these."
 
 
-def regrouped(before: Run, now: Run, standing: list[Decision]) -> Iterator[str]:
+def _regrouped(before: Run, now: Run, standing: list[Decision]) -> Iterator[str]:
     """Decisions about a group's hand-in that would count for other students than they did."""
     moved = [
         decision
@@ -89,14 +106,14 @@ def regrouped(before: Run, now: Run, standing: list[Decision]) -> Iterator[str]:
         )
 
 
-def dropped(store: Store, before: Run, roll: Roll, is_scratch: bool) -> Iterator[str]:
+def _dropped(store: Store, before: Run, roll: Roll) -> Iterator[str]:
     """Marks that would go because a source was left out."""
     sources = {*roll.request.sources, *roll.request.own_sources.values()}
     if {*before.request.sources, *before.request.own_sources.values()} <= sources:
         return
     absent = [student for student in before.students if student not in roll.hand_ins]
-    if is_scratch and len(absent) < len(roll.hand_ins):  # the class again, from another place
-        return
+    if is_scratch(store, before) and len(absent) < len(roll.hand_ins):
+        return  # the class again, from another place
     if gone := [student for student in absent if store.record(student).status == "graded"]:
         yield (
             f"The marks of {some(gone)} would go, as their hand-ins are not among these. "
@@ -104,15 +121,18 @@ def dropped(store: Store, before: Run, roll: Roll, is_scratch: bool) -> Iterator
         )
 
 
-def untimed(store: Store, before: Run | None, roll: Roll, times: dict[str, Times]) -> Iterator[str]:
+def _untimed(store: Store, plan: RunPlan) -> Iterator[str]:
     """Late penalties and extensions that would go."""
+    before, roll = plan.before, plan.roll
     dated = {assignment.name for assignment in roll.course.assignments if assignment.due}
     if before and before.request.course != roll.request.course:
         undated = set(assignments_of(roll.course)) - dated
         if lost := [a.name for a in before.course.assignments if a.due and a.name in undated]:
             yield f"{some(lost)} would lose its due date, which {roll.request.course} lacks."
+    if not dated:
+        return
     without_time, without_deadline = [], []
-    for student, now in times.items() if dated else ():
+    for student, now in plan.times.items():
         record = store.record(student)
         if record.submitted and not (now.submitted or roll.hand_ins[student].commit):
             without_time.append(student)

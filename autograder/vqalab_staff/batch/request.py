@@ -8,11 +8,12 @@ from pathlib import Path
 
 from vqalab.course import Course, load_course
 from vqalab.errors import UsageError
-from vqalab_staff.batch.guard import assignments_of, is_other_assignment, other_class
+from vqalab_staff.batch.guard import is_scratch, other_class
+from vqalab_staff.batch.plan import assignments_of, is_other_assignment
 from vqalab_staff.batch.roll import Roll
 from vqalab_staff.grades.records import Request, Run
 from vqalab_staff.grades.store import Store, find_student
-from vqalab_staff.grades.times import read_time
+from vqalab_staff.grades.times import read_time, zone_of
 from vqalab_staff.hidden import secret_seed
 from vqalab_staff.sheets.roster import has_repositories
 
@@ -33,11 +34,6 @@ class Typed:
     require_sandbox: bool = False
     nbgrader: Path | None = None
     as_of: str | None = None
-
-
-def is_scratch(store: Store, run: Run) -> bool:
-    """Whether the folder holds nothing but what the hand-ins give again."""
-    return not (run.request.roster or run.request.nbgrader or store.standing_decisions())
 
 
 def settle(typed: Typed, store: Store, only: Collection[str]) -> tuple[Request, bool]:
@@ -65,7 +61,7 @@ def settle(typed: Typed, store: Store, only: Collection[str]) -> tuple[Request, 
         # The folder's roster may be another class's. But without it, a group seems a student.
         roster = request.roster if before.teams else _absolute(typed.roster)
         named = Request(request.sources, request.course, request.seed, roster=roster)
-        roll = Roll(named, course, store.folder, stack, before, only)
+        roll = Roll(named, course, store, stack, before, only)
         if only:
             return _for_some(request, before, roll, only), False
         is_other = is_other_assignment(before, course) or other_class(store, before, roll.hand_ins)
@@ -76,12 +72,13 @@ def settle(typed: Typed, store: Store, only: Collection[str]) -> tuple[Request, 
 
 def _as_typed(typed: Typed) -> Request:
     course, file = _course(typed.course)
-    selected = course.select(None if typed.pattern == EVERYTHING else typed.pattern)
+    pattern = None if typed.pattern == EVERYTHING else typed.pattern
+    selected = course.select(pattern)
     return Request(
         sources=[str(path.absolute()) for path in typed.sources],
         course=file,
         seed=secret_seed(course) if typed.seed is None else typed.seed,
-        pattern=None if typed.pattern == EVERYTHING else typed.pattern,
+        pattern=pattern,
         training=typed.training,
         roster=_absolute(typed.roster),
         require_sandbox=typed.require_sandbox,
@@ -97,9 +94,7 @@ def _names_repositories(typed: Typed) -> bool:
 
 
 def _time(text: str, course: Course) -> str:
-    """In the course's time zone; failing that, with the first due date's offset."""
-    dues = [assignment.due.tzinfo for assignment in course.assignments if assignment.due]
-    time = read_time(text, course.zone or next(iter(dues), None), date_alone=True)
+    time = read_time(text, zone_of(course), date_alone=True)
     if not time.tzinfo:
         raise UsageError(f"The course names no timezone, so add an offset: '{text} +01:00'.")
     if not time.second:

@@ -2,9 +2,9 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Collection
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
@@ -12,9 +12,9 @@ from pathlib import Path
 from vqalab.course import Course
 from vqalab.errors import UsageError
 from vqalab_staff.batch.groups import share
-from vqalab_staff.grades.records import Decision, Request, Run
+from vqalab_staff.grades.records import Decision, Request, Run, members_of
 from vqalab_staff.grades.store import Store
-from vqalab_staff.grades.times import read_time
+from vqalab_staff.grades.times import read_time, zone_of
 from vqalab_staff.intake.hand_ins import HandIn, find_hand_ins
 from vqalab_staff.intake.repositories import Collected, as_it_stood, clone_in
 from vqalab_staff.sheets.roster import Enrolled, possible_ids, read_roster
@@ -35,33 +35,29 @@ class Roll:
     """`before` is the folder's last run. It has a copy of the roster, for when the file is gone.
 
     With `only`, sources that are gone are passed over, as they may hold nobody who is wanted.
+    With `decisions`, which may be unsaved, this is no new `grade`: the roster's copy counts.
     """
 
     def __init__(
         self,
         request: Request,
         course: Course,
-        out: Path,
+        store: Store,
         stack: ExitStack,
         before: Run | None = None,
         only: Collection[str] = (),
-        reread_roster: bool = True,
         decisions: list[Decision] | None = None,
     ) -> None:
         self.request, self.course = request, course
+        self._dated = [assignment for assignment in course.assignments if assignment.due]
         self.remarks: list[str] = []
         self.notes: dict[str, list[str]] = defaultdict(list)  # why a student needs a look
-        file = Path(request.roster) if request.roster else None
         copy = before.roster if before and before.request.roster == request.roster else []
-        if not reread_roster and (copy or not (file and file.exists())):
-            file = None
-        elif file and copy and not file.exists():
-            self.remarks.append(f"{file} is gone, so the copy in the grades folder is used.")
-            file = None
+        file = self._roster_file(has_copy=bool(copy), prefers_copy=decisions is not None)
         known = {*only, *request.own_sources, *(before.students if before else ())}
         known |= possible_ids(file) if file else set()
         known |= {plain(entry.group) for entry in copy if entry.group}
-        found = self._find(out, stack, known, bool(only and before))
+        found = self._find(store.folder, stack, known, skip_absent=bool(only and before))
         self.roster = {entry.student: entry for entry in copy}
         if file:
             is_canvas = any(hand_in.origin == "canvas" for hand_in in found.values())
@@ -70,9 +66,10 @@ class Roll:
             self.roster = read_roster(file, students, is_canvas, names)
         if request.from_repositories or request.as_of or request.own_as_of:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            found = self._collected(Collected(out), scratch) | self._clones(found, scratch)
+            found = self._collected(Collected(store.folder), scratch) | self._clones(found, scratch)
 
-        decisions = Store(out).decisions() if decisions is None else decisions
+        if decisions is None:
+            decisions = store.decisions()
         self.shared = share(found, self.roster, decisions)
         self.hand_ins = self.shared.hand_ins
         for student, note in self.shared.notes.items():
@@ -81,8 +78,21 @@ class Roll:
         self.names = {student: hand_in.name for student, hand_in in self.hand_ins.items()}
         for student, enrolled in self.roster.items():
             self.names[student] = enrolled.name or self.names.get(student, "")
-        for student in self.hand_ins.keys() - self.roster.keys() if self.roster else ():
-            self.notes[student].append("Handed in, but is not on the roster.")
+        if self.roster:
+            for student in self.hand_ins.keys() - self.roster.keys():
+                self.notes[student].append("Handed in, but is not on the roster.")
+
+    def _roster_file(self, has_copy: bool, prefers_copy: bool) -> Path | None:
+        """None where no file is to be read."""
+        if not self.request.roster:
+            return None
+        file = Path(self.request.roster)
+        if prefers_copy and (has_copy or not file.exists()):
+            return None
+        if has_copy and not file.exists():
+            self.remarks.append(f"{file} is gone, so the copy in the grades folder is used.")
+            return None
+        return file
 
     def _find(
         self, out: Path, stack: ExitStack, known: set[str], skip_absent: bool
@@ -119,18 +129,21 @@ class Roll:
             )
         hand_ins = dict(found)
         for holder, clone in clones.items():
-            if clone and (time := self._as_of(holder)):
+            time = self._as_of(holder)
+            if time and clone:
                 hand_ins[holder] = as_it_stood(found[holder], clone, scratch, time)
-            elif self._as_of(holder) and holder not in self.request.own_sources:
+            elif time and holder not in self.request.own_sources:
                 self.notes[holder].append("Is no git clone, so is graded as it is now.")
         return hand_ins
 
     def _collected(self, collected: Collected, scratch: Path) -> dict[str, HandIn]:
+        if not self.request.from_repositories:
+            return {}
         owners: dict[str, list[Enrolled]] = defaultdict(list)
-        for enrolled in self.roster.values() if self.request.from_repositories else ():
+        for enrolled in self.roster.values():
             if enrolled.repository:
                 owners[enrolled.repository].append(enrolled)
-        if self.request.from_repositories and not owners:
+        if not owners:
             raise UsageError("The roster names no repository: its column 'Repository' is empty.")
         hand_ins = {}
         for address, entries in owners.items():
@@ -152,49 +165,41 @@ class Roll:
 
     def times(self, student: str) -> Times:
         """A group's hand-in came when a member first handed it in."""
-        hand_in, enrolled = self.hand_ins[student], self.roster.get(student)
-        listed = self._listed_times(enrolled) if enrolled else Times()
-        submitted = listed.submitted
         if student in self.shared.teams:
-            submitted = self._first_time(self.shared.holders[student]) or self._first_time(
-                self._members[self.shared.teams[student]]
-            )
-        submitted = submitted or self._timestamps(student, hand_in)
-        return Times(submitted, listed.due, listed.extended)
-
-    @cached_property
-    def _members(self) -> dict[str, list[str]]:
-        members: dict[str, list[str]] = defaultdict(list)
-        for student, group in self.shared.teams.items():
-            members[group].append(student)
-        return members
-
-    def _first_time(self, students: list[str]) -> dict[str, str]:
-        rows = (replace(self.roster[student], due="", extended="") for student in students)
-        times = [time for row in rows for time in self._listed_times(row).submitted.values()]
-        return {"": min(times, key=datetime.fromisoformat)} if times else {}
-
-    def _listed_times(self, enrolled: Enrolled) -> Times:
-        """Without a due date nothing depends on them, and they are not read."""
-        dues = [assignment.due for assignment in self.course.assignments if assignment.due]
-        if not dues:
-            return Times()
-        zone = self.course.zone or dues[0].tzinfo
-
-        def read(text: str, date_alone: bool) -> str:
-            try:
-                return read_time(text, zone, date_alone).isoformat() if text else ""
-            except UsageError as error:
-                raise UsageError(f"{self.request.roster}, row {enrolled.row}: {error}") from error
-
-        submitted = {"": read(enrolled.submitted, False)} if enrolled.submitted else {}
-        if len(dues) > 1 and (enrolled.due or enrolled.extended):
-            self.notes[enrolled.student].append(
+            members = self._members[self.shared.teams[student]]
+            submitted = self._first_time(self.shared.holders[student]) or self._first_time(members)
+        else:
+            submitted = self._first_time([student])
+        submitted = submitted or self._timestamps(student, self.hand_ins[student])
+        enrolled = self.roster.get(student)
+        if not (enrolled and (enrolled.due or enrolled.extended)):
+            return Times(submitted)
+        if len(self._dated) > 1:
+            self.notes[student].append(
                 "Has a deadline of their own in the roster, which is not applied, as several "
                 "assignments are graded here. Use -k, or `extend`."
             )
             return Times(submitted)
-        return Times(submitted, read(enrolled.due, True), read(enrolled.extended, True))
+        due = self._listed(enrolled, enrolled.due, date_alone=True)
+        return Times(submitted, due, self._listed(enrolled, enrolled.extended, date_alone=True))
+
+    @cached_property
+    def _members(self) -> dict[str, list[str]]:
+        return members_of(self.shared.teams)
+
+    def _first_time(self, students: list[str]) -> dict[str, str]:
+        rows = [self.roster[student] for student in students if student in self.roster]
+        times = list(filter(None, (self._listed(row, row.submitted) for row in rows)))
+        return {"": min(times, key=datetime.fromisoformat)} if times else {}
+
+    def _listed(self, row: Enrolled, text: str, date_alone: bool = False) -> str:
+        """A time in the roster. Without a due date nothing depends on it, and it is not read."""
+        if not (text and self._dated):
+            return ""
+        try:
+            return read_time(text, zone_of(self.course), date_alone).isoformat()
+        except UsageError as error:
+            raise UsageError(f"{self.request.roster}, row {row.row}: {error}") from error
 
     def _timestamps(self, student: str, hand_in: HandIn) -> dict[str, str]:
         try:
@@ -208,3 +213,22 @@ class Roll:
             except UsageError as error:
                 self.notes[student].append(f"In timestamp.txt, {error}")
         return times
+
+
+@contextmanager
+def roll_of(store: Store, students: Collection[str]) -> Iterator[Roll]:
+    """Where the last run found these students' hand-ins."""
+    run = store.run()
+    with ExitStack() as stack:
+        yield Roll(run.request, run.course, store, stack, run, students, store.decisions())
+
+
+@contextmanager
+def hand_ins_of(store: Store, students: Collection[str]) -> Iterator[dict[str, HandIn]]:
+    """These students' hand-ins, from where the last run read them."""
+    with roll_of(store, students) as roll:
+        if absent := set(students) - set(roll.hand_ins):
+            gone = [source for source in roll.request.sources if not Path(source).exists()]
+            cause = f": there is nothing at {gone[0]}" if gone else ""
+            raise UsageError(f"There is no hand-in from {min(absent)}{cause}.")
+        yield roll.hand_ins

@@ -9,9 +9,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from vqalab.course import Assignment, did_you_mean
+from vqalab.course import did_you_mean
 from vqalab.errors import GraderFault, UsageError
-from vqalab_staff.batch.run import Batch, roll_of
+from vqalab_staff.batch.roll import roll_of
+from vqalab_staff.batch.run import Batch
 from vqalab_staff.commands import By, Grades, Student
 from vqalab_staff.grades import history
 from vqalab_staff.grades.book import Book, editing
@@ -21,6 +22,9 @@ from vqalab_staff.grades.times import read_time, show_time
 from vqalab_staff.intake.versions import digest, read_contents, rivals
 from vqalab_staff.reports import terminal
 from vqalab_staff.reports.publish import publish
+from vqalab_staff.sheets.roster import with_partners
+
+_LARGEST = 1e4  # points or days
 
 Reason = Annotated[
     str, Option(help="Why. It is kept with the grades; the student does not see it.")
@@ -37,14 +41,13 @@ class _Case:
     def __init__(self, book: Book, student: str, by: str | None) -> None:
         self.book, self.student, self.by = book, student, by
         self.record = book.record(student)
-        roster = book.run.roster
-        partners = [e.student for e in roster if e.group and e.group == self.record.group]
-        self.group = sorted({student, *partners} & {student, *book.run.students})
+        partners = with_partners([student], book.run.roster) & book.run.students.keys()
+        self.group = sorted({*book.run.team_of(student), *partners})
         self.decided: list[Decision] = []
         self.warnings: list[str] = []
 
     def state(self) -> history.State:
-        return {student: history.state_of(self.book.marks(student)) for student in self.group}
+        return self.book.state(self.group)
 
     def concerns(self) -> list[str]:
         return self.book.marks(self.student).concerns
@@ -56,11 +59,12 @@ class _Case:
         return False if alone and self.student in self.book.run.teams else None
 
     def need_score(self) -> None:
-        if (status := self.book.marks(self.student).status) != "graded":
+        status = self.book.marks(self.student).status
+        if status != "graded":
             raise UsageError(f"{self.student} is {status}, and so has no marks to change.")
 
     def decide(self, kind: Kind, subject: str, value: Any, reason: str, **more: Any) -> None:
-        if isinstance(value, float) and not (math.isfinite(value) and abs(value) <= 1e4):
+        if isinstance(value, float) and not (math.isfinite(value) and abs(value) <= _LARGEST):
             raise UsageError(f"{value} is not a sensible number here.")
         decision = self.book.decide(kind, self.student, subject, value, reason, self.by, **more)
         self.decided.append(decision)
@@ -69,7 +73,7 @@ class _Case:
         book = self.book
         with ExitStack() as stack, terminal.progress() as advance:
             batch = Batch(book.run.request, book.store, stack, [self.student], book=book)
-            if self.student not in {*batch.hand_ins, *batch.roll.shared.rivals}:
+            if self.student not in {*batch.hand_ins, *batch.plan.roll.shared.rivals}:
                 raise UsageError(f"The hand-in of {self.student} is no longer where it was.")
             if batch.grade(1, None, advance, terminal.say).faults:
                 raise GraderFault(f"{self.student} could not be graded. Nothing was recorded.")
@@ -112,14 +116,15 @@ def _time(text: str, case: _Case, due: datetime, date_alone: bool = False) -> tu
     return read_time(text, case.book.run.course.zone or due.tzinfo, date_alone), is_local
 
 
-def _with_due_date(run: Run, pattern: str | None) -> tuple[str, Assignment]:
-    """The subject of a decision about time, and an assignment whose due date gives the zone."""
+def _with_due_date(run: Run, pattern: str | None) -> tuple[str, datetime]:
+    """The subject of a decision about time, and the due date that gives the zone."""
     assignments = run.course.select(pattern).assignments
     if pattern and len(assignments) > 1:
         raise UsageError(f"'{pattern}' is in several assignments. Name one.")
-    if not (dated := [assignment for assignment in assignments if assignment.due]):
-        raise UsageError("There is no due date. Set `due` in course.toml, and run `regrade`.")
-    return dated[0].name if pattern else "", dated[0]
+    for assignment in assignments:
+        if assignment.due:
+            return assignment.name if pattern else "", assignment.due
+    raise UsageError("There is no due date. Set `due` in course.toml, and run `regrade`.")
 
 
 def extend(
@@ -141,16 +146,15 @@ def extend(
     if (days is None) == (until is None):
         raise UsageError("Give either --days or --until.")
     with _changing(folder, student, by) as case:
-        subject, assignment = _with_due_date(case.book.run, pattern)
-        assert assignment.due
+        subject, due = _with_due_date(case.book.run, pattern)
         if until is None:
             case.decide("extend", subject, days, reason, shared=case.shared(alone))
             return
-        due, is_local = _time(until, case, assignment.due, date_alone=True)
-        if due < assignment.due:
-            raise UsageError(f"{until} is before the due date, {show_time(assignment.due)}.")
+        end, is_local = _time(until, case, due, date_alone=True)
+        if end < due:
+            raise UsageError(f"{until} is before the due date, {show_time(due)}.")
         case.decide(
-            "extend", subject, due.isoformat(), reason, is_local=is_local, shared=case.shared(alone)
+            "extend", subject, end.isoformat(), reason, is_local=is_local, shared=case.shared(alone)
         )
 
 
@@ -169,16 +173,15 @@ def handed_in(
     Example: vqalab-staff handed-in grades/a2 1042 "2027-02-03 09:30"
     """  # noqa: E501
     with _changing(folder, student, by) as case:
-        subject, assignment = _with_due_date(case.book.run, pattern)
-        assert assignment.due
-        when, is_local = _time(time, case, assignment.due)
+        subject, due = _with_due_date(case.book.run, pattern)
+        when, is_local = _time(time, case, due)
         content = case.record.content or None
         case.decide(
             "handed-in", subject, when.isoformat(), reason, is_local=is_local, answer=content
         )
-        if when <= assignment.due and case.record.late:
+        if when <= due and case.record.late:
             case.warnings.append(
-                f"Canvas says late, but this is before the due date, {show_time(assignment.due)}. "
+                f"Canvas says late, but this is before the due date, {show_time(due)}. "
                 "If that is a slip, give the time again."
             )
 
@@ -234,16 +237,22 @@ def mark(
         case.need_score()
         if name in course.points and not reason.strip():
             raise UsageError("To overrule an automatic mark, give a --reason.")
-        more = {
-            "shared": case.shared(alone),
-            "criteria": criteria and _by_rubric(case, name, points, criteria),
-        }
-        case.decided.append(case.book.mark(case.record, name, points, reason, by, **more))
-        for member in () if alone else case.book.run.team_of(case.student):
-            if (own := case.book.marks(member).by_hand[name]) is not case.decided[0]:
-                case.warnings.append(
-                    f"{member} keeps the mark of decision {own.number}, made --alone."
-                )
+        by_rubric = _by_rubric(case, name, points, criteria) if criteria else None
+        decision = case.book.mark(
+            case.record, name, points, reason, by, shared=case.shared(alone), criteria=by_rubric
+        )
+        case.decided.append(decision)
+        if not alone:
+            case.warnings += _not_reached(case.book, decision)
+
+
+def _not_reached(book: Book, decision: Decision) -> Iterator[str]:
+    """A warning for each member whose own mark stands against the group's."""
+    for member in book.run.team_of(decision.student):
+        marks = (d for d in reversed(book.standing(member)) if d.kind == "mark")
+        own = next(d for d in marks if d.subject == decision.subject)
+        if own is not decision:
+            yield f"{member} keeps the mark of decision {own.number}, made --alone."
 
 
 def _by_rubric(case: _Case, name: str, points: float, typed: str) -> list[list[Any]]:
@@ -256,7 +265,8 @@ def _by_rubric(case: _Case, name: str, points: float, typed: str) -> list[list[A
     if not given or not all(0 <= mark <= criterion.points for criterion, mark in given):
         most = ",".join(f"{criterion.points:g}" for criterion in rubric)
         raise UsageError(f"--criteria needs {len(rubric)} marks, of at most {most}.")
-    if not math.isclose(total := sum(mark for _, mark in given), points):
+    total = sum(mark for _, mark in given)
+    if not math.isclose(total, points):
         raise UsageError(f"The criteria add up to {total:g}, not {points:g}.")
     return [[criterion.text, mark, criterion.points] for criterion, mark in given]
 

@@ -1,5 +1,6 @@
 """Commands that run students' code."""
 
+import functools
 import tempfile
 from collections.abc import Collection
 from contextlib import ExitStack
@@ -11,11 +12,14 @@ from typer import Argument, Option
 
 from vqalab.course import did_you_mean
 from vqalab.errors import UsageError
+from vqalab_staff.batch import guard
 from vqalab_staff.batch.jobs import suite_for
 from vqalab_staff.batch.request import Typed, settle
-from vqalab_staff.batch.run import Batch, hand_ins_of
+from vqalab_staff.batch.roll import hand_ins_of
+from vqalab_staff.batch.run import Batch
 from vqalab_staff.commands import Grades, Student, Yes
 from vqalab_staff.grades.book import Book, editing
+from vqalab_staff.grades.marks import has_failed
 from vqalab_staff.grades.records import Request
 from vqalab_staff.grades.store import Store, find_student
 from vqalab_staff.intake.repositories import Collected
@@ -23,7 +27,7 @@ from vqalab_staff.intake.unpack import copy_out
 from vqalab_staff.intake.versions import read_work
 from vqalab_staff.reports import terminal
 from vqalab_staff.reports.publish import publish
-from vqalab_staff.sheets.roster import read_roster
+from vqalab_staff.sheets.roster import read_roster, with_partners
 
 Only = Annotated[
     list[str] | None, Option("--student", help="Grade only this student. May be repeated.")
@@ -143,25 +147,22 @@ def _grade(
 ) -> None:
     """With nothing typed, the last run is repeated."""
     with ExitStack() as stack:
-        if is_locked := store.has_run():
-            stack.enter_context(store.locked(create=True))
+        # Taken once. A new folder is made as late as can be, so that bad input leaves none.
+        lock = functools.cache(lambda: stack.enter_context(store.locked(create=True)))
+        if store.has_run():
+            lock()
         request, is_fresh = settle(typed, store, only) if typed else (store.run().request, False)
         if collect and not request.from_repositories:
             raise UsageError("--collect is for repositories that the roster names.")
         if typed and request.from_repositories:
-            if not is_locked:
-                is_locked = bool(stack.enter_context(store.locked(create=True)))
+            lock()
             _collect(request, store, only, again=collect)
         batch = Batch(request, store, stack, only, force)
         if not yes:
             batch.book.require_decisions()
-        if not (yes or is_fresh) and (doubts := batch.doubts(is_repeat=not typed)):
-            raise UsageError(
-                f"Nothing in {store.folder} was changed. {' '.join(doubts)} "
-                "If that is what you want, add --yes. Other work needs a folder of its own."
-            )
-        if not is_locked:
-            stack.enter_context(store.locked(create=True))
+        if not (yes or is_fresh):
+            _stop_in_doubt(batch, is_repeat=not typed)
+        lock()
         terminal.say(f"Course: {batch.course.title} ({request.course})")
         if request.roster:
             terminal.say(f"Roster: {request.roster}")
@@ -171,7 +172,7 @@ def _grade(
             with editing(store, batch.book) as book:
                 with terminal.progress() as advance:
                     tally = batch.grade(jobs, scheduler, advance, terminal.say)
-                overview = publish(store, book)
+                overview = publish(store, book, batch.reported)
         except KeyboardInterrupt:
             terminal.say("Stopped. The results so far are kept: the same command resumes.")
             raise typer.Exit(130) from None
@@ -182,16 +183,25 @@ def _grade(
         raise typer.Exit(2)
 
 
+def _stop_in_doubt(batch: Batch, is_repeat: bool) -> None:
+    doubts = " ".join(guard.doubts(batch.store, batch.plan, batch.book.decisions, is_repeat))
+    if doubts:
+        raise UsageError(
+            f"Nothing in {batch.store.folder} was changed. {doubts} "
+            "If that is what you want, add --yes. Other work needs a folder of its own."
+        )
+
+
 def _collect(request: Request, store: Store, only: Collection[str], again: bool) -> None:
     """Fetch what has not been fetched. Only `again` lets a later push in."""
-    if not request.roster or not (file := Path(request.roster)).exists():
+    file = Path(request.roster) if request.roster else None
+    if not (file and file.exists()):
         return
     students = store.run().students if store.has_run() else {}
     roster, collected = read_roster(file, students, canvas=False), Collected(store.folder)
     names = {student: enrolled.name for student, enrolled in roster.items()}
     chosen = {find_student(wanted, names) for wanted in only} or set(roster)
-    groups = {roster[student].group for student in chosen} - {""}
-    addresses = {e.repository for s, e in roster.items() if s in chosen or e.group in groups} - {""}
+    addresses = {roster[each].repository for each in with_partners(chosen, roster.values())} - {""}
     if wanted := [address for address in addresses if again or not collected.state(address).time]:
         terminal.say(f"Fetching {len(wanted)} of the roster's repositories.")
         collected.fetch(wanted, file.parent)
@@ -217,9 +227,10 @@ def replay(
     record = book.record(find_student(student, run.students))
     result = record.result(run.course)
     verdicts = result.verdicts if result else []
-    failed = [v.name for v in verdicts if v.status not in ("passed", "not_started")]
-    if not (name := name or next(iter(failed), None)):
+    failed = [v.name for v in verdicts if has_failed(v)]
+    if not (name or failed):
         raise UsageError(f"{record.student} has no failure to replay.")
+    name = name or failed[0]
     if name not in run.course.points:
         raise UsageError(f"'{name}' was not graded{did_you_mean(name, run.course.points)}")
     with hand_ins_of(store, [record.student]) as hand_ins:

@@ -45,7 +45,8 @@ def tried_mutants(judge: Judge, name: str) -> Iterator[tuple[str, Mutant, bool]]
     course, home = judge.course, judge.course.homes[name]
     lessons = {f"{each}.py": read_lesson(course, each).encode() for each in course.homes.values()}
     lines, file = read_lesson(course, home).split("\n"), lesson_file(course, home)
-    if (own := judge.verdict(assemble(lessons, course), name)).status != "passed":
+    own = judge.verdict(assemble(lessons, course), name)
+    if own.status != "passed":
         raise UsageError(f"{file}: the solution of {name} fails its own checks.\n{own.message}")
     node = [n for n in ast.parse("\n".join(lines)).body if getattr(n, "name", "") == name][-1]
     first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])]) - 1

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from vqalab.errors import UsageError
 from vqalab.files import write_atomically
-from vqalab_staff.batch.run import hand_ins_of
+from vqalab_staff.batch.roll import hand_ins_of
 from vqalab_staff.commands import By, Grades
 from vqalab_staff.grades.book import Book, editing
 from vqalab_staff.grades.marks import Marks
@@ -47,7 +47,7 @@ def answers(
     """
     book = Book.open(Store(folder))
     course, graded = book.run.course, _graded(book)
-    graded = {s: marks for s, marks in graded.items() if book.run.team_of(s)[0] == s}
+    graded = {s: marks for s, marks in graded.items() if book.run.leader_of(s) == s}
     files = {
         name: sheet.with_name(f"{sheet.stem}-{plain(name)}{sheet.suffix}") for name in ta or ()
     }
@@ -63,9 +63,8 @@ def answers(
             if marks.record.content not in ("", work.content):
                 raise UsageError(f"The hand-in of {student} has changed. Run `regrade` first.")
             texts = prose.answers(work.files)
-            unread = [file.path for file in work.unread if file.may_hold_prose]
             for problem in marks.open_problems:
-                rows.append(marking_row(book, marks, problem, texts.get(problem.name), unread))
+                rows.append(marking_row(book, marks, problem, texts.get(problem.name), work))
     parts = {files[name]: own for name, own in split(rows, ta).items()} if ta else {sheet: rows}
     for file, own in parts.items():
         if own:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vqalab.errors import UsageError
-from vqalab_staff.batch.run import hand_ins_of
+from vqalab_staff.batch.roll import hand_ins_of
 from vqalab_staff.commands import Grades
 from vqalab_staff.commands.returning import Part as Part
 from vqalab_staff.commands.returning import export as export
@@ -74,10 +74,13 @@ def diff(
 
     Example: vqalab-staff diff grades/a2
     """
-    if new is None:
-        *earlier, new = history.states_in(old if old.is_dir() else old.parent.parent) or [old]
-        if old.is_dir() and not earlier:
-            history.read_state(old)
-            return terminal.say("No mark has changed since the first run.")
-        old = earlier[-1] if old.is_dir() else old
-    return terminal.differences(history.read_state(old), history.read_state(new))
+    if new is None and old.is_dir():
+        states = history.states_in(old)
+        if len(states) < 2:
+            history.read_state(old)  # raises if there is none
+            terminal.say("No mark has changed since the first run.")
+            return
+        old, new = states[-2:]
+    elif new is None:  # a file of the history, against the latest
+        new = (history.states_in(old.parent.parent) or [old])[-1]
+    terminal.differences(history.read_state(old), history.read_state(new))

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from vqalab.errors import UsageError
 from vqalab.files import write_atomically
-from vqalab_staff.batch.run import hand_ins_of
+from vqalab_staff.batch.roll import hand_ins_of
 from vqalab_staff.commands import Grades, Yes
 from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.marks import Marks
@@ -92,10 +92,13 @@ def export(
         raise UsageError("What was graded here has no open problems.")
     overview = Overview.of(book)
     grades = [_grade(book.marks(student), marks) for student in run.students]
-    heading = " + ".join(assignment.name for assignment in run.course.assignments)
-    most = sum(run.course.points.values()) * (marks != Part.open)
-    most += sum(run.course.open_problems.values()) * (marks != Part.automatic)
-    filled = fill(sheet, grades, column, points, only_column, (heading, most))
+    counted = {
+        Part.automatic: run.course.points,
+        Part.open: run.course.open_problems,
+        Part.both: run.worth,
+    }
+    own = run.heading, sum(counted[marks].values())
+    filled = fill(sheet, grades, column, points, only_column, own)
     write_atomically(out, filled.text)
     terminal.warn(filled.remarks + overview.warnings)
     if not run.request.training:
@@ -174,7 +177,7 @@ def export_code(folder: Grades, out: Target) -> None:
     files = {f"base/{name}": text.encode() for name, text in own_code.base.items()}
     written = 0
     with hand_ins_of(book.store, graded) as hand_ins:
-        for student in (student for student in graded if run.team_of(student)[0] == student):
+        for student in (student for student in graded if run.leader_of(student) == student):
             work = read_work(hand_ins[student], run.course, book.standing(student))
             name = book.store.student_folder("+".join(run.team_of(student))).name.replace(" ", "_")
             texts = own_code.of(work.submission)

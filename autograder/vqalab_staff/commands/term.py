@@ -1,5 +1,6 @@
 """The command that joins a term's grades folders."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -7,19 +8,18 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from vqalab.errors import UsageError, printable
+from vqalab.errors import UsageError
 from vqalab.files import write_atomically
 from vqalab_staff.commands import Yes
 from vqalab_staff.commands.returning import finished
-from vqalab_staff.grades import history
 from vqalab_staff.grades.book import Book, editing
 from vqalab_staff.grades.marks import Marks
 from vqalab_staff.grades.store import Store
 from vqalab_staff.grades.term import Person, namesakes, people_in, spend_slip_days
 from vqalab_staff.reports import terminal
 from vqalab_staff.reports.publish import publish
-from vqalab_staff.sheets.sheet import as_text, to_csv
-from vqalab_staff.words import points, some
+from vqalab_staff.sheets.sheet import for_spreadsheet
+from vqalab_staff.words import points, some, spelt_out
 
 
 def term(
@@ -46,18 +46,18 @@ def term(
         books = sorted((finished(store.folder, yes, in_term=True) for store in stores), key=_order)
         _refuse_strangers(books, yes)
         people = people_in(books)
-        before = {book: _state(book) for book in books if book.run.earlier}
+        before = {book: book.state(book.run.students) for book in books if book.run.earlier}
         spend_slip_days(books, people)
         for book in before:
             publish(book.store, stack.enter_context(editing(book.store, book)))
         table = _table(books, people)
         if out:
-            cells = ([as_text(printable(cell)) for cell in row] for row in table)
-            write_atomically(out, "\ufeff" + to_csv(cells))
+            write_atomically(out, for_spreadsheet(table))
     with terminal.after_the_fact():
         _show(table, in_file=out)
         for book, state in before.items():
-            if state != (now := _state(book)):
+            now = book.state(book.run.students)
+            if now != state:
                 terminal.say(f"\nSlip days changed these marks in {book.store.folder}:", "bold")
                 terminal.differences(state, now)
         if out:
@@ -68,7 +68,7 @@ def _show(table: list[list[str]], in_file: Path | None) -> None:
     """The notes stand apart, as a terminal is too narrow for them."""
     (*headings, _), *rows = table
     if not in_file:
-        terminal.table([h.replace("_", " ") for h in headings], (row[:-1] for row in rows))
+        terminal.table(map(spelt_out, headings), (row[:-1] for row in rows))
     terminal.warn(f"{student} {name}: {notes}" for student, name, *_, notes in rows if notes)
 
 
@@ -83,19 +83,15 @@ def _expand(folders: list[Path]) -> list[Path]:
 
 def _order(book: Book) -> tuple[float, str]:
     dues = [a.due.timestamp() for a in book.run.course.assignments if a.due]
-    return min(dues, default=float("inf")), _heading(book)
-
-
-def _heading(book: Book) -> str:
-    return " + ".join(assignment.name for assignment in book.run.course.assignments)
+    return min(dues, default=float("inf")), book.run.heading
 
 
 def _refuse_strangers(books: list[Book], yes: bool) -> None:
     if len({book.run.course.late.slip_days for book in books}) > 1:
         raise UsageError("These folders were graded with different slip_days. `regrade` them.")
-    if uneven := [
-        b for b in books for o in books if _heading(b) == _heading(o) and _worth(b) != _worth(o)
-    ]:
+    totals = {(book.run.heading, _worth(book)) for book in books}
+    kinds = Counter(heading for heading, _ in totals)
+    if uneven := [book for book in books if kinds[book.run.heading] > 1]:
         folders = some(sorted({str(book.store.folder) for book in uneven}))
         raise UsageError(f"{folders} give one assignment different points. Grade them alike.")
     present = {a.name for book in books for a in book.run.course.assignments}
@@ -107,19 +103,15 @@ def _refuse_strangers(books: list[Book], yes: bool) -> None:
         )
 
 
-def _state(book: Book) -> history.State:
-    return {student: history.state_of(book.marks(student)) for student in book.run.students}
-
-
 def _table(books: list[Book], people: list[Person]) -> list[list[str]]:
     """A column for each assignment. Sections that have a folder each share theirs."""
-    worth = {_heading(book): _worth(book) for book in books}
+    worth = {book.run.heading: _worth(book) for book in books}
     allowed = books[0].run.course.late.slip_days
     slip_headings = ["slip_days_used", "slip_days_left"] if allowed else []
     table = [["student", "name", *worth, "total", "out_of", *slip_headings, "notes"]]
     doubles = dict(namesakes(people))
     for person in sorted(people, key=_by_id):
-        marks = {_heading(book): book.marks(student) for book, student in person.students.items()}
+        marks = {book.run.heading: book.marks(student) for book, student in person.students.items()}
         totals = [marks[heading].grand_total if heading in marks else None for heading in worth]
         notes = [f"{heading}: {note}" for heading in worth for note in _notes(marks.get(heading))]
         if person in doubles:
@@ -132,12 +124,12 @@ def _table(books: list[Book], people: list[Person]) -> list[list[str]]:
 
 
 def _worth(book: Book) -> float:
-    return sum((book.run.course.points | book.run.course.open_problems).values())
+    return sum(book.run.worth.values())
 
 
 def _by_id(person: Person) -> tuple[int, str]:
     """Numbers go by size."""
-    return len(person.id) * person.id.isdecimal(), person.id
+    return len(person.id) if person.id.isdecimal() else 0, person.id
 
 
 def _notes(marks: Marks | None) -> Iterator[str]:

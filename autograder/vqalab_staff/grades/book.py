@@ -6,7 +6,7 @@
 import getpass
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timezone
@@ -120,6 +120,9 @@ class Book:
     def marks(self, student: str) -> Marks:
         return self.marks_from(self.record(student))
 
+    def state(self, students: Iterable[str]) -> history.State:
+        return {student: history.state_of(self.marks(student)) for student in students}
+
     def marks_from(self, record: Record) -> Marks:
         return self._marks(record, self.standing(record.student))
 
@@ -156,10 +159,10 @@ class Book:
         **more: Any,
     ) -> Decision:
         """A mark by hand notes what it was given for, so that it is listed if that changes."""
-        course = self.run.course
+        is_automatic = name in self.run.course.points
         circumstances = {
-            "automatic": record.kept[name].verdict.score if name in course.points else None,
-            "out_of": (course.points | course.open_problems)[name],
+            "automatic": record.kept[name].verdict.score if is_automatic else None,
+            "out_of": self.run.worth[name],
             "answer": record.answers.get(name),
         }
         return self.decide("mark", record.student, name, points, reason, by, **circumstances | more)
@@ -179,6 +182,17 @@ class Book:
         self._saved = len(self.decisions)
         self.run = replace(self.run, decided=self._decided)
         self.store.save_run(self.run)
+
+    def commit(self, state: history.State) -> None:
+        """Within `editing`: let these marks stand, in the history and in nbgrader's gradebook.
+
+        The decisions are saved last, so a command that is killed earlier has recorded none.
+        """
+        if self.run.finished:
+            history.remember(self.store, state)
+        if self.formgrader:
+            self.ending.enter_context(self.formgrader.told())
+        self.save()
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from vqalab.course import Assignment
 from vqalab.errors import printable
 from vqalab_staff.grades.marks import Marks
 from vqalab_staff.grades.nbgrader_tables import Entry, Fields, Rule, Sheet, Tables, plain_errors
-from vqalab_staff.grades.records import FORMGRADER
+from vqalab_staff.grades.records import FORMGRADER, Kind
 from vqalab_staff.grades.times import show_time
 from vqalab_staff.release.gradebook import has_gradebook, open_gradebook, untagged
 from vqalab_staff.sheets.sheet import as_text
@@ -55,8 +55,8 @@ class Formgrader:
         for student in self.book.run.students:
             marks = self.book.marks_from(self.book.store.record(student))
             self._compare_presence(marks)
-            for assignment, entry, wanted, rule in self._views(marks):
-                self._take_edits(marks, assignment, entry, wanted, rule)
+            for assignment, entry, wanted, _ in self._views(marks):
+                self._take_edits(marks, assignment, entry, wanted)
 
     @contextmanager
     def told(self) -> Iterator[None]:
@@ -119,8 +119,8 @@ class Formgrader:
             timing = marks.timings.get(assignment.name)
             share = timing.share if timing else 0
             # nbgrader exports no assignment below 0, so a large deduction goes on to the next.
-            earned = sum(marks.scores[name] for name in (*assignment.exercises, *assignment.gates))
-            taken = left if assignment is assignments[-1] else max(left, -earned * (1 - share))
+            kept = marks.earned(assignment) * (1 - share)
+            taken = left if assignment is assignments[-1] else max(left, -kept)
             left -= taken
             entry, rule = entries[assignment.name], Rule(share, round(taken, 4))
             yield assignment, entry, self._wanted(marks, assignment, entry, rule), rule
@@ -135,15 +135,14 @@ class Formgrader:
                 automatic = record.kept[name].verdict.score
             else:
                 automatic = 0 if name in record.blank else None
-            extra = marks.extra.get(name, 0) + rule.adjustment * (name == _carrier(assignment))
+            extra = marks.extra.get(name, 0) + _carried(rule.adjustment, assignment, name)
             said = [*_reasons(marks, assignment, name), marks.comments.get(name, "")]
             wanted |= {
                 f"auto:{name}": automatic,
                 f"mark:{name}": by_hand.value if by_hand else None,
                 f"extra:{name}": round(extra, 4) or None,
                 f"waits:{name}": name in marks.outgrown if by_hand else automatic is None,
-                f"comment:{_comment_cell(assignment, name)}": "\n\n".join(filter(None, said))
-                or None,
+                _comment_key(assignment, name): "\n\n".join(filter(None, said)) or None,
             }
         if timing := marks.timings.get(assignment.name):
             submitted = timing.submitted and timing.submitted.astimezone(timezone.utc).isoformat()
@@ -153,10 +152,9 @@ class Formgrader:
         return wanted | {"penalty": rule.penalty(*sheet.sums(entry.fields | wanted))}
 
     def _take_edits(
-        self, marks: Marks, assignment: Assignment, entry: Entry, wanted: Fields, rule: Rule
+        self, marks: Marks, assignment: Assignment, entry: Entry, wanted: Fields
     ) -> None:
-        student, sheet = marks.record.student, self.sheets[assignment.name]
-        agreed = self.book.agreed.get(student, {}).get(assignment.name, {})
+        agreed = self.book.agreed.get(marks.record.student, {}).get(assignment.name, {})
         if agreed.get("id") != entry.id:  # the gradebook, or this submission in it, is new to us
             agreed = {}
         edits = {
@@ -164,46 +162,58 @@ class Formgrader:
             for key, value in entry.fields.items()
             if key in wanted and value not in (agreed.get(key), wanted[key])
         }
-
-        def decide(kind: Any, subject: str, value: Any, **more: Any) -> None:
-            self.book.decide(kind, student, subject, value, by=FORMGRADER, **more)
-
         for name in _points_of(assignment):
-            ours, key = marks.by_hand.get(name), f"mark:{name}"
-            is_confirmed = agreed.get(f"waits:{name}") and edits.get(f"waits:{name}") is False
-            if key in edits or (is_confirmed and ours and ours.value == entry.fields[key]):
-                # A change to the mark that came from a partner is for this member alone.
-                is_own = ours and (ours.student != student or not ours.is_shared)
-                shared = False if is_own else None
-                self.book.mark(marks.record, name, entry.fields[key], by=FORMGRADER, shared=shared)
-                if ours and not agreed:  # nobody knows which came last, so `mark` stands
-                    again = {"shared": shared, "criteria": ours.criteria}
-                    self.book.mark(marks.record, name, ours.value, ours.reason, ours.by, **again)
-            if (key := f"extra:{name}") in edits:
-                carried = agreed.get("adjustment", 0) * (name == _carrier(assignment))
-                extra = round((edits[key] or 0) - carried, 4)
+            self._take_mark(marks, name, entry, edits, agreed)
+            if f"extra:{name}" in edits:
+                carried = _carried(agreed.get("adjustment", 0), assignment, name)
+                extra = round((edits[f"extra:{name}"] or 0) - carried, 4)
                 if extra != marks.extra.get(name, 0):
-                    decide("extra", name, extra)
-            if (key := f"comment:{_comment_cell(assignment, name)}") in edits:
-                comment = (edits[key] or "").replace("\r\n", "\n")
+                    self._decide(marks, "extra", name, extra)
+            if _comment_key(assignment, name) in edits:
+                comment = (edits[_comment_key(assignment, name)] or "").replace("\r\n", "\n")
                 for reason in _reasons(marks, assignment, name):
                     comment = comment.replace(reason, "", 1)
                 if comment.strip() != marks.comments.get(name, ""):
-                    decide("comment", name, comment.strip())
+                    self._decide(marks, "comment", name, comment.strip())
+        # A time that is known here stands: `nbgrader autograde` resets its own to the file's.
+        if wanted.get("timestamp"):
+            edits.pop("timestamp", None)
+        self._take_lateness(marks, assignment, entry, edits)
+        self._agree(marks, assignment, entry, {}, agreed.get("adjustment", 0))
 
+    def _take_mark(
+        self, marks: Marks, name: str, entry: Entry, edits: Fields, agreed: Fields
+    ) -> None:
+        ours, key = marks.by_hand.get(name), f"mark:{name}"
+        is_confirmed = agreed.get(f"waits:{name}") and edits.get(f"waits:{name}") is False
+        if not (key in edits or (is_confirmed and ours and ours.value == entry.fields[key])):
+            return
+        # A change to the mark that came from a partner is for this member alone.
+        is_own = ours and (ours.student != marks.record.student or not ours.is_shared)
+        shared = False if is_own else None
+        self.book.mark(marks.record, name, entry.fields[key], by=FORMGRADER, shared=shared)
+        if ours and not agreed:  # nobody knows which came last, so `mark` stands
+            again = {"shared": shared, "criteria": ours.criteria}
+            self.book.mark(marks.record, name, ours.value, ours.reason, ours.by, **again)
+
+    def _take_lateness(
+        self, marks: Marks, assignment: Assignment, entry: Entry, edits: Fields
+    ) -> None:
+        name, sheet = assignment.name, self.sheets[assignment.name]
         if "extension" in edits and sheet.due:
             until = sheet.due + timedelta(seconds=edits["extension"] or 0)
-            decide("extend", assignment.name, until.isoformat(), is_local=False)
-        # A time that is known here stands: `nbgrader autograde` resets its own to the file's.
-        if edits.get("timestamp") and not wanted["timestamp"]:
-            decide("handed-in", assignment.name, edits["timestamp"], is_local=False)
+            self._decide(marks, "extend", name, until.isoformat(), is_local=False)
+        if edits.get("timestamp"):
+            self._decide(marks, "handed-in", name, edits["timestamp"], is_local=False)
         if entry.rule and "penalty" in edits and assignment.due:
             code, written = sheet.sums(entry.fields)
             earned = code + written - entry.rule.adjustment
             excess = edits["penalty"] - entry.rule.penalty(code, written)
             if abs(excess) > _ROUNDING and earned > 0:
-                decide("penalty", assignment.name, min(1, max(0, edits["penalty"] / earned)))
-        self._agree(marks, assignment, entry, {}, agreed.get("adjustment", 0))
+                self._decide(marks, "penalty", name, min(1, max(0, edits["penalty"] / earned)))
+
+    def _decide(self, marks: Marks, kind: Kind, subject: str, value: Any, **more: Any) -> None:
+        self.book.decide(kind, marks.record.student, subject, value, by=FORMGRADER, **more)
 
     def _agree(
         self, marks: Marks, assignment: Assignment, entry: Entry, written: Fields, adjustment: float
@@ -234,15 +244,20 @@ def _carrier(assignment: Assignment) -> str:
     return next(iter(_points_of(assignment)))
 
 
-def _comment_cell(assignment: Assignment, name: str) -> str:
-    return name if name in assignment.open_problems else f"answer-{name}"
+def _carried(adjustment: float, assignment: Assignment, name: str) -> float:
+    return adjustment if name == _carrier(assignment) else 0
+
+
+def _comment_key(assignment: Assignment, name: str) -> str:
+    return f"comment:{name}" if name in assignment.open_problems else f"comment:answer-{name}"
 
 
 def _reasons(marks: Marks, assignment: Assignment, name: str) -> list[str]:
     """What the student is told in this cell about our decisions. A gate has no cell to say it."""
-    reasons = [marks.by_hand[name].reason] if name in marks.by_hand else []
-    criteria = (marks.by_hand[name].criteria or []) if name in marks.by_hand else []
-    reasons += [f"{mark:g} of {most:g}: {text}" for text, mark, most in criteria]
+    reasons = []
+    if own := marks.by_hand.get(name):
+        reasons.append(own.reason)
+        reasons += [f"{mark:g} of {most:g}: {text}" for text, mark, most in own.criteria or []]
     if name == _carrier(assignment):
         gates = (marks.by_hand[gate] for gate in assignment.gates if gate in marks.by_hand)
         gates = (each for each in gates if each.subject != name)  # a project may be the carrier
@@ -253,9 +268,8 @@ def _reasons(marks: Marks, assignment: Assignment, name: str) -> list[str]:
 
 def _first_and_last(name: str) -> tuple[str, str]:
     """Without commas or quotes, which nbgrader's export does not escape."""
-    last, comma, first = " ".join(untagged(printable(name)).replace('"', "'").split()).partition(
-        ","
-    )
+    words = untagged(printable(name)).replace('"', "'").split()
+    last, comma, first = " ".join(words).partition(",")
     if not comma:
         first, _, last = last.rpartition(" ")
     return as_text(first.replace(",", "").strip()), as_text(last.strip())

@@ -69,24 +69,11 @@ def timing_of(
     relevant = [d for d in decisions if d.kind in kinds and d.subject in ("", assignment.name)]
     said = {decision.kind: decision for decision in relevant}  # the last of each kind stands
     zone = course.zone or assignment.due.tzinfo
-
-    def decided(decision: Decision) -> datetime:
-        return _time_in(decision, assignment, course.zone)
-
     common = assignment.due.astimezone(zone)
-    own = datetime.fromisoformat(record.due) if record.due else common
-    dues = [own, datetime.fromisoformat(record.extended) if record.extended else own]
-    stamp = record.submitted.get(assignment.name, record.submitted.get(""))
-    given = datetime.fromisoformat(stamp) if stamp else None
     try:
-        if extension := said.get("extend"):
-            if isinstance(extension.value, str):
-                dues.append(decided(extension))
-            else:
-                dues.append(min(own, common).astimezone(zone) + extension.value * _DAY)
-        if "handed-in" in said:
-            given = decided(said["handed-in"])
-        due, submitted = max(dues).astimezone(zone), given and given.astimezone(zone)
+        due = _deadline(record, assignment, course, said.get("extend")).astimezone(zone)
+        given = _handed_in(record, assignment, course, said.get("handed-in"))
+        submitted = given.astimezone(zone) if given else None
         days = days_late(submitted, due, course.late) if submitted else 0
     except OverflowError:  # older versions stored any year
         concern = "A decision holds an impossible time, and nothing is deducted: `undo` it."
@@ -105,13 +92,38 @@ def timing_of(
                 "If the clocks changed since the due date, the late penalty is a day too high. "
                 "Name the `timezone` in course.toml, and run `regrade`."
             )
-    if relevant and (last := relevant[-1]).kind == "penalty" and last.value != share:
+    last = relevant[-1] if relevant else None
+    if last and last.kind == "penalty" and last.value != share:
         concern = (
             f"nbgrader's late penalty of {last.value:.0%} counts, where the policy takes "
             f"{share:.0%}. To go by the policy, `undo` decision {last.number}."
         )
         share, reason = last.value, f"Lateness costs {last.value:.0%} of {assignment.name}"
     return Timing(due, submitted, days, share, reason, concern, slipped, due > common)
+
+
+def _deadline(
+    record: Record, assignment: Assignment, course: Course, extension: Decision | None
+) -> datetime:
+    """The latest of the student's own due date and their extensions."""
+    assert assignment.due
+    zone = course.zone or assignment.due.tzinfo
+    own = datetime.fromisoformat(record.due) if record.due else assignment.due
+    dues = [own, datetime.fromisoformat(record.extended) if record.extended else own]
+    if extension and isinstance(extension.value, str):
+        dues.append(_time_in(extension, assignment, course.zone))
+    elif extension:
+        dues.append(min(own, assignment.due).astimezone(zone) + extension.value * _DAY)
+    return max(dues)
+
+
+def _handed_in(
+    record: Record, assignment: Assignment, course: Course, decision: Decision | None
+) -> datetime | None:
+    if decision:
+        return _time_in(decision, assignment, course.zone)
+    stamp = record.submitted.get(assignment.name, record.submitted.get(""))
+    return datetime.fromisoformat(stamp) if stamp else None
 
 
 def _time_in(decision: Decision, assignment: Assignment, zone: tzinfo | None) -> datetime:

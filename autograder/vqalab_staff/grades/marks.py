@@ -4,14 +4,20 @@ from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
+from vqalab.course import Assignment
 from vqalab.results import Result, Verdict
 from vqalab_staff.grades.lateness import Timing, by_due_date, timing_of
 from vqalab_staff.grades.lateness import days_late as days_late
 from vqalab_staff.grades.lateness import share_lost as share_lost
 from vqalab_staff.grades.records import FORMGRADER, Decision, Record, Run
 from vqalab_staff.grades.times import show_time
+from vqalab_staff.words import spelt_out
 
 UNANSWERED = "No answer was found."
+
+
+def has_failed(verdict: Verdict) -> bool:
+    return verdict.status not in ("passed", "not_started")
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,10 @@ class Marks:
         return self.result.status if self.result else "ungraded"
 
     @property
+    def verdicts(self) -> list[Verdict]:
+        return self.result.verdicts if self.result else []
+
+    @property
     def score(self) -> float | None:
         return self.result.score if self.result else None
 
@@ -110,18 +120,24 @@ class Marks:
 
     def outcome(self, verdict: Verdict) -> str:
         """passed, partly, failed or not_started; after a mark by hand, as that has it."""
-        if by_hand := self.by_hand.get(verdict.name):
-            is_full = by_hand.value >= verdict.max_score
-            return "passed" if is_full else "partly" if by_hand.value else "failed"
-        if verdict.status in ("passed", "not_started"):
+        by_hand = self.by_hand.get(verdict.name)
+        if not by_hand and not has_failed(verdict):
             return verdict.status
-        return "partly" if verdict.score else "failed"
+        if by_hand and by_hand.value >= verdict.max_score:
+            return "passed"
+        score = by_hand.value if by_hand else verdict.score
+        return "partly" if score else "failed"
 
     def label(self, verdict: Verdict) -> str:
         if verdict.name in self.by_hand:
             return "marked by hand"
-        is_partly = verdict.status == "failed" and verdict.score
-        return "partly right" if is_partly else verdict.status.replace("_", " ")
+        if verdict.status == "failed" and self.outcome(verdict) == "partly":
+            return "partly right"
+        return spelt_out(verdict.status)
+
+    def earned(self, assignment: Assignment) -> float:
+        """By its exercises and gates, before lateness."""
+        return sum(self.scores[name] for name in (*assignment.exercises, *assignment.gates))
 
     def to_json(self) -> dict[str, Any]:
         assert self.result
@@ -150,7 +166,8 @@ def work_out(record: Record, run: Run, decisions: list[Decision]) -> Marks:
     marks.extra = {name: d.value for name, d in last("extra").items() if d.value}
     marks.comments = {name: d.value for name, d in last("comment").items() if d.value}
     marks.partners = [other for other in run.team_of(record.student) if other != record.student]
-    if (dated := by_due_date(run.course.assignments)) and run.course.late.slip_days:
+    dated = by_due_date(run.course.assignments)
+    if dated and run.course.late.slip_days:
         marks.slip_days_left = _balance(run, record.student, dated[-1].name)
         marks.awaits_term = run.awaits_term
     if not record.settings or not record.fits(run.course):
@@ -167,8 +184,7 @@ def work_out(record: Record, run: Run, decisions: list[Decision]) -> Marks:
 
 
 def _doubt_the_files(marks: Marks, run: Run) -> None:
-    assert marks.result
-    exercises = [verdict for verdict in marks.result.verdicts if verdict.name in run.course.homes]
+    exercises = [verdict for verdict in marks.verdicts if verdict.name in run.course.homes]
     if {verdict.status for verdict in exercises} == {"not_started"}:
         wanted = " or ".join(assignment.name for assignment in run.course.assignments)
         scope = f" of {wanted}" if len(run.course.assignments) < 3 else ""
@@ -181,8 +197,7 @@ def _doubt_the_files(marks: Marks, run: Run) -> None:
 
 
 def _count_exercises(marks: Marks) -> None:
-    assert marks.result
-    for verdict in marks.result.verdicts:
+    for verdict in marks.verdicts:
         name, score = verdict.name, verdict.score
         if decision := marks.by_hand.get(name):
             score = decision.value
@@ -229,8 +244,8 @@ def _deduct_lateness(marks: Marks, run: Run) -> None:
             marks.concerns.append(timing.concern)
         _doubt_the_commit(marks, timing)
         if timing.share:
-            earned = sum(marks.scores[name] for name in (*assignment.exercises, *assignment.gates))
-            marks.penalties.append(Change(-round(timing.share * earned, 4), timing.reason))
+            lost = round(timing.share * marks.earned(assignment), 4)
+            marks.penalties.append(Change(-lost, timing.reason))
             written = sum(marks.scores.get(name, 0) for name in assignment.open_problems)
             marks.open_penalty += timing.share * written
     settled = record.submitted or any(d.kind in ("extend", "handed-in") for d in marks.decisions)
@@ -243,7 +258,8 @@ def _deduct_lateness(marks: Marks, run: Run) -> None:
 def _doubt_the_commit(marks: Marks, timing: Timing) -> None:
     if not (timing.is_extended and marks.record.until):
         return
-    if (until := datetime.fromisoformat(marks.record.until)) < timing.due:
+    until = datetime.fromisoformat(marks.record.until)
+    if until < timing.due:
         marks.concerns.append(
             f"The repository was read up to {show_time(until)}, but the deadline is extended to "
             f"{show_time(timing.due)}. After that, `grade` again with --student and a later "
@@ -253,7 +269,7 @@ def _doubt_the_commit(marks: Marks, timing: Timing) -> None:
 
 def _doubt_the_decisions(marks: Marks, run: Run) -> None:
     """A decision stands until a person changes it, but one that no longer fits is listed."""
-    record, worth = marks.record, run.course.points | run.course.open_problems
+    record, worth = marks.record, run.worth
     for name, decision in marks.by_hand.items():
         if name in worth and (misfit := _misfit(decision, record, worth[name])):
             marks.outgrown.add(name)
@@ -267,7 +283,8 @@ def _doubt_the_decisions(marks: Marks, run: Run) -> None:
             )
     for name in worth:
         given = [d for d in marks.decisions if d.kind == "mark" and d.subject == name][-2:]
-        if len({d.by == FORMGRADER for d in given}) == 2 and given[0].value != given[1].value:
+        is_from_both_sides = {d.by == FORMGRADER for d in given} == {True, False}
+        if is_from_both_sides and given[0].value != given[1].value:
             earlier, later = (f"{_shown(d.value)} by {d.by or 'hand'}" for d in given)
             marks.concerns.append(
                 f"{name} was marked {earlier} (decision {given[0].number}), then {later} "
@@ -284,9 +301,8 @@ def _doubt_the_decisions(marks: Marks, run: Run) -> None:
 def _misfit(decision: Decision, record: Record, points: float) -> str | None:
     name = decision.subject
     if decision.value > points or decision.out_of not in (None, points):
-        return f"{name} is worth {points:g}, but was marked {decision.value:g}" + (
-            f" of {decision.out_of:g}" if decision.out_of is not None else ""
-        )
+        out_of = "" if decision.out_of is None else f" of {decision.out_of:g}"
+        return f"{name} is worth {points:g}, but was marked {decision.value:g}{out_of}"
     if decision.automatic is not None and name in record.kept:
         automatic = record.kept[name].verdict.score
         if automatic != decision.automatic and automatic > decision.value:

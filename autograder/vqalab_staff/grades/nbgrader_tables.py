@@ -70,13 +70,18 @@ class Sheet:
 
     def sums(self, fields: Fields) -> tuple[float, float]:
         """nbgrader's scores for the code and for the prose."""
-        sums = {False: 0.0, True: 0.0}
+        code = prose = 0.0
         for name in self.points:
             mark = fields.get(f"mark:{name}")
             score = fields.get(f"auto:{name}") if mark is None else mark
-            if score is not None:
-                sums[name in self.written] += score + (fields.get(f"extra:{name}") or 0)
-        return sums[False], sums[True]
+            if score is None:
+                continue
+            score += fields.get(f"extra:{name}") or 0
+            if name in self.written:
+                prose += score
+            else:
+                code += score
+        return code, prose
 
 
 @dataclass

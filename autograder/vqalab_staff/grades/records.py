@@ -56,6 +56,14 @@ class Excerpt:
     is_import: bool = False
 
 
+def members_of(teams: dict[str, str]) -> dict[str, list[str]]:
+    """From each student's group to each group's students."""
+    members: dict[str, list[str]] = {}
+    for student, group in sorted(teams.items()):
+        members.setdefault(group, []).append(student)
+    return members
+
+
 @dataclass
 class Run:
     """`run.json`. With its copy of the course, the folder can be read on any machine."""
@@ -89,12 +97,23 @@ class Run:
         """Everyone who has this student's hand-in, the student too."""
         return self._members[self.teams[student]] if student in self.teams else [student]
 
+    def leader_of(self, student: str) -> str:
+        """The member who stands for the group, where a hand-in is to be dealt with once."""
+        return self.team_of(student)[0]
+
     @cached_property
     def _members(self) -> dict[str, list[str]]:
-        members: dict[str, list[str]] = {}
-        for student, group in sorted(self.teams.items()):
-            members.setdefault(group, []).append(student)
-        return members
+        return members_of(self.teams)
+
+    @property
+    def heading(self) -> str:
+        """Of the folder's column in a table."""
+        return " + ".join(assignment.name for assignment in self.course.assignments)
+
+    @property
+    def worth(self) -> dict[str, float]:
+        """The points of each exercise, gate and open problem."""
+        return self.course.points | self.course.open_problems
 
     @property
     def unexamined(self) -> list[str]:
@@ -194,6 +213,10 @@ class Decision:
     is_local: bool | None = None  # whether a time was typed without a zone
     shared: bool | None = None  # whether it is for the student's group, if the TA said so
     criteria: list[list[Any]] | None = None  # of a mark by rubric: [text, mark, out of] for each
+
+    @property
+    def remark(self) -> str:
+        return self.value if self.kind == "comment" else self.reason
 
     @property
     def is_shared(self) -> bool:

@@ -123,7 +123,8 @@ class Store:
     def save_run(self, run: Run) -> None:
         stored: dict[str, Any] = {"seed": run.request.seed} | asdict(run)
         # JSON has no infinity, which is what max_days is where the policy sets none.
-        stored["course"]["late"] = {k: v for k, v in asdict(run.course.late).items() if v < 1e9}
+        late = asdict(run.course.late)
+        stored["course"]["late"] = {key: value for key, value in late.items() if value < math.inf}
         self.write_json(self.folder / "run.json", stored)
 
     def record(self, student: str) -> Record:
@@ -166,7 +167,9 @@ class Store:
         self, decisions: list[Decision], agreed: dict[str, Any] | None = None
     ) -> None:
         stored: dict[str, Any] = {"decisions": [asdict(decision) for decision in decisions]}
-        if agreed := self.ledger()[1] if agreed is None else agreed:
+        if agreed is None:
+            _, agreed = self.ledger()
+        if agreed:
             stored["nbgrader"] = agreed
         self.write_json(self.decisions_file, stored)
 
@@ -214,7 +217,8 @@ def read_json(
 ) -> T:
     try:
         stored = json.loads(file.read_text(encoding="utf-8-sig"))
-        if (found := stored.pop("format")) != FORMAT:
+        found = stored.pop("format")
+        if found != FORMAT:
             raise UsageError(f"{file} has format {found}, and this vqalab reads {FORMAT}.")
         return parse(stored)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
@@ -241,8 +245,10 @@ def _decision_from(stored: dict[str, Any]) -> Decision:
     is_number = type(value) in (int, float) and math.isfinite(value)
     if kind in ("extend", "handed-in") and isinstance(value, str):
         is_sound = datetime.fromisoformat(value).tzinfo is not None
-    elif kind in ("choose", "hand-in", "comment"):
-        is_sound = isinstance(value, dict if kind == "choose" else str)
+    elif kind == "choose":
+        is_sound = isinstance(value, dict)
+    elif kind in ("hand-in", "comment"):
+        is_sound = isinstance(value, str)
     else:
         is_sound = is_number or (kind == "mark" and value is None)
     for _text, *marks in decision.criteria or ():

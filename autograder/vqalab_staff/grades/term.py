@@ -138,8 +138,8 @@ def spend_slip_days(books: list[Book], people: list[Person]) -> None:
         book = homes[id(assignment)]
         own = {person: person.students[book] for person in people if book in person.students}
         elsewhere = {student: spent[p].total() - spent[p][book] for p, student in own.items()}
-        if elsewhere := {student: days for student, days in sorted(elsewhere.items()) if days}:
-            book.run.slipped[assignment.name] = elsewhere
+        if any(elsewhere.values()):
+            book.run.slipped[assignment.name] = {s: n for s, n in sorted(elsewhere.items()) if n}
         for person, student in own.items():
             if timing := book.marks(student).timings.get(assignment.name):
                 spent[person][book] += timing.slipped

@@ -6,11 +6,17 @@ from datetime import datetime, time, timedelta, timezone, tzinfo
 
 from dateutil import parser
 
+from vqalab.course import Course
 from vqalab.errors import UsageError
 
 YEARS = range(2000, 2101)
 # Read here, because dateutil takes UTC+1 for an hour behind UTC, and passes over "GMT +5:30".
 _NAMED_OFFSET = re.compile(r"\(?(?:UTC|GMT)\s*([-+−–])\s*(\d{1,2}?)(?::?([0-5]\d))?\)?$", re.I)
+
+
+def zone_of(course: Course) -> tzinfo | None:
+    """The course's time zone; failing that, the first due date's offset."""
+    return course.zone or next((a.due.tzinfo for a in course.assignments if a.due), None)
 
 
 def read_time(text: str, zone: tzinfo | None, date_alone: bool = False) -> datetime:

@@ -103,7 +103,7 @@ class Commit:
         limit = [f"--min-age={int(time.timestamp())}"] if time else []
         found = git(repository, "rev-list", "-1", "--first-parent", *limit, "HEAD", "--")
         if not found:
-            shallow = ", or it is a shallow clone" * (repository / "shallow").exists()
+            shallow = ", or it is a shallow clone" if (repository / "shallow").exists() else ""
             raise Refused(f"The repository has no commit by {time:%Y-%m-%d %H:%M %z}{shallow}.")
         return cls(repository, found.decode().strip())
 

@@ -17,6 +17,7 @@ from vqalab.errors import UsageError
 MB = 2**20
 MAX_DEPTH = 40  # folders within folders
 MAX_INDEX_BYTES = 32 * MB  # a zip's list of names: about 200,000 files
+_ENCRYPTED, _UTF8_NAME = 0x1, 0x800  # flags of a zip's member
 
 # All that the file system and zipfile raise for a damaged, encrypted or vanished file.
 DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
@@ -83,7 +84,7 @@ class _SmallReads:
 def _parts(member: zipfile.ZipInfo) -> list[str]:
     name = member.filename
     # Canvas and macOS write UTF-8 names without the flag that says so.
-    if not member.flag_bits & 0x800:
+    if not member.flag_bits & _UTF8_NAME:
         with suppress(UnicodeError):
             name = name.encode("cp437").decode()
     parts = _tidy(name).replace("\\", "/").split("/", 2 * MAX_DEPTH)
@@ -108,7 +109,7 @@ def _members(
 
 
 def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
-    if member.flag_bits & 1:
+    if member.flag_bits & _ENCRYPTED:
         raise io.UnsupportedOperation("it needs a password")
     # zipfile puts no bound on what one read of bzip2 or LZMA expands to.
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):

@@ -19,6 +19,7 @@ MAX_ZIP_DEPTH = 4  # zips within zips
 MAX_ZIPS = 100
 MAX_ITEMS = 100_000  # files and folders of any kind; what lies in an ignored folder is not counted
 MAX_SEARCHED = 200  # small files that are not code, in which definitions are looked for
+MAX_NOTES = 20
 
 _OUR_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE)  # these say nothing about the student
 _OTHER_ARCHIVES = (".rar", ".7z", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
@@ -31,12 +32,17 @@ class Contents:
     files: dict[str, bytes] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what might have held work, and was not read
     unread: list[Unread] = field(default_factory=list)  # the files that are not code
-    _used: dict[str, int] = field(default_factory=dict)
+    _used: dict[str, int] = field(default_factory=dict)  # of each limit
+    _searched: int = 0
 
     @property
     def others(self) -> list[str]:
         """The first few files that are not code."""
         return [file.path for file in self.unread[:5]]
+
+    @property
+    def documents(self) -> list[Unread]:
+        return [file for file in self.unread if file.may_hold_prose]
 
     def _spend(self, amount: int, limit: int, what: str) -> None:
         self._used[what] = self._used.get(what, 0) + amount
@@ -56,11 +62,11 @@ class Contents:
                 for child in item.children():
                     if child.children and child.name in ("assignments", "notebooks"):
                         self._add(child, folder, zips)
-            elif item.children:
-                for child in item.children() if could_hold_code else ():
-                    self._add(child, f"{path}/", zips)
             elif not could_hold_code:
                 return
+            elif item.children:
+                for child in item.children():
+                    self._add(child, f"{path}/", zips)
             elif not item.open:
                 self.notes.append(f"{path} is a link or a special file, and was not followed.")
             elif item.is_zip:
@@ -88,9 +94,9 @@ class Contents:
             self._add(in_zip(item.name, copy), folder, zips)
 
     def _add_unread(self, item: Item, path: str) -> None:
-        unread, searched = Unread(path, item.size), self._used.get("searched", 0)
-        if unread.may_be_text and searched < MAX_SEARCHED:
-            self._used["searched"] = searched + 1
+        unread = Unread(path, item.size)
+        if unread.may_be_text and self._searched < MAX_SEARCHED:
+            self._searched += 1
             assert item.open
             with item.open() as file:
                 unread = replace(unread, defines=definitions(file.read(MAX_TEXT_BYTES)))
@@ -123,7 +129,7 @@ def unpack(items: Iterable[Item]) -> Contents:
         contents._add(item, "", 0)
     contents.files = dict(sorted(contents.files.items()))
     contents.unread.sort(key=lambda file: file.path)
-    contents.notes = sorted(contents.notes)[:20]
+    contents.notes = sorted(contents.notes)[:MAX_NOTES]
     return contents
 
 

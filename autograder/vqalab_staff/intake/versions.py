@@ -1,7 +1,7 @@
 """One student's submission, with the versions that are not to be graded set aside."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from vqalab.course import Course
@@ -18,13 +18,16 @@ class Work:
     submission: Submission
     files: dict[str, bytes]
     notes: list[str]
-    unread: list[Unread] = field(default_factory=list)
+    documents: list[Unread] = field(default_factory=list)  # not read, but may hold prose
     content: str = ""  # a digest of all versions
 
     @property
     def graded_files(self) -> list[str]:
-        documents = [file.path for file in self.unread if file.may_hold_prose]
-        return self.submission.files or list(self.files) or documents
+        return self.submission.files or list(self.files) or [file.path for file in self.documents]
+
+    def is_unanswered(self, answer: str | None) -> bool:
+        """Whether an open problem's stub is untouched, and its answer can be nowhere else."""
+        return answer == "" and not (self.documents or self.notes)
 
 
 def digest(content: bytes) -> str:
@@ -59,19 +62,25 @@ def read_contents(hand_in: HandIn) -> Contents:
         raise Refused(f"The folder cannot be read: {error.strerror}.") from error
 
 
+def _content(contents: Contents) -> str:
+    """It changes with the hand-in's code. Where there is none, with the sizes of its documents."""
+    if contents.files:
+        return content_of(contents.files)
+    return digest(repr(sorted(file.size for file in contents.documents)).encode())
+
+
 def content_in(hand_in: HandIn) -> str:
-    """Empty if it holds no code that can be read."""
+    """As `Work.content`. Empty if the hand-in cannot be read."""
     try:
-        files = read_contents(hand_in).files
+        return _content(read_contents(hand_in))
     except Refused:
         return ""
-    return content_of(files) if files else ""
 
 
 def read_work(hand_in: HandIn, course: Course, decisions: Sequence[Decision] = ()) -> Work:
     """Raises `Refused`, with the cause, where there is nothing to grade."""
     contents = read_contents(hand_in)
-    files, notes, content = contents.files, contents.notes, content_of(contents.files)
+    files, notes = dict(contents.files), contents.notes
     # The last choice stands. It knows its rivals by content, so it cannot hide a later hand-in.
     for choice in reversed(decisions):
         if choice.kind == "choose" and choice.subject in files:
@@ -82,23 +91,30 @@ def read_work(hand_in: HandIn, course: Course, decisions: Sequence[Decision] = (
                 notes.append(f"{later} was uploaded after {earlier}, and is graded in its place.")
             del files[earlier]
     submission = assemble(files, course)
-    if not course.points and (files or any(file.may_hold_prose for file in contents.unread)):
+    if not course.points and (files or contents.documents):  # open problems alone
         notes += [note for note in submission.notes if note.startswith(tuple(files))]
-        return Work(submission, files, notes, contents.unread, content)  # open problems alone
-    if not submission.files:
+    elif submission.files:
+        notes += submission.notes
+        notes += _other_versions(files, submission, course)
+        notes += _passed_over(contents.unread, submission, course)
+    else:
         cause = " ".join(notes + (submission.notes if files or not notes else []))
         found = ", ".join([path for path in (*files, *contents.others) if path not in cause][:5])
-        raise Refused(cause + f" It holds: {found}." * bool(found))
-    notes += submission.notes
+        raise Refused(f"{cause} It holds: {found}." if found else cause)
+    return Work(submission, files, notes, contents.documents, _content(contents))
+
+
+def _other_versions(
+    files: dict[str, bytes], submission: Submission, course: Course
+) -> Iterator[str]:
+    """A note on each file that was not graded, and answers an exercise differently."""
     for path in sorted(files.keys() - set(submission.files)):
         alone = assemble({path: files[path]}, course).versions
         for name in course.written:
             graded = [program.code[0] for program in submission.versions.get(name, [])]
             if graded and name in alone and alone[name][0].code[0] not in graded:
-                notes.append(f"{path} has another version of {name}, which was not graded.")
+                yield f"{path} has another version of {name}, which was not graded."
                 break
-    notes += _passed_over(contents.unread, submission, course)
-    return Work(submission, files, notes, contents.unread, content)
 
 
 def _passed_over(unread: list[Unread], submission: Submission, course: Course) -> list[str]:

@@ -108,11 +108,10 @@ class Source:
         within = self._peek(only)
         if within and root.is_zip and f"{only.name}.zip" == root.name:
             return True
-        if sum(map(self._is_known, within)) > self._is_known(only):
-            return True
+        known_within = sum(map(self._is_known, within))
         if self._is_known(only):
-            return False
-        if any(map(looks_downloaded, within)) or self._rival_folders(within):
+            return known_within > 1
+        if known_within or any(map(looks_downloaded, within)) or self._rival_folders(within):
             return True
         owned = [item for item in within if owner_of(item)]
         if len(owned) == 1 and (owned[0].children or owned[0].is_zip):
@@ -135,8 +134,10 @@ class Source:
 
     def _rivals(self, items: list[Item]) -> list[Item]:
         """Those that answer one and the same exercise, if there are several."""
+        if len(items) < 2:
+            return []
         holders: dict[str, list[Item]] = {}
-        for item in items if len(items) > 1 else ():
+        for item in items:
             try:
                 files = unpack([item]).files.values()
             except UsageError:

@@ -5,13 +5,12 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-from vqalab.errors import printable
 from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.marks import Marks
 from vqalab_staff.release.archives import Files, zipped
 from vqalab_staff.reports.pages import student_page, student_text
 from vqalab_staff.sheets.roster import are_two_people
-from vqalab_staff.sheets.sheet import as_text, to_csv
+from vqalab_staff.sheets.sheet import for_spreadsheet
 from vqalab_staff.words import points, some
 
 _BEST_FIRST = (".html", ".zip", ".ipynb", ".py", ".txt", ".md")  # to carry a report
@@ -31,16 +30,16 @@ class Bundle:
 def for_mail(book: Book, everyone: list[Marks]) -> Bundle:
     bundle = Bundle("mail-merge.csv names each student's file.")
     emails = {enrolled.student: enrolled.ids.get("email", "") for enrolled in book.run.roster}
-    most = sum((book.run.course.points | book.run.course.open_problems).values())
+    most = sum(book.run.worth.values())
     table = [["ID", "Name", "Email", "Status", "Total", "Out of", "File"]]
     for marks in everyone:
         student, name = marks.record.student, marks.record.name
         file = f"{_words(name)} {book.store.student_folder(student).name}.html".strip()
         bundle.files[file] = _page(marks, book)
         total = "" if marks.unmarked else points(marks.grand_total)
-        cells = student, name, emails.get(student, ""), marks.status, total, points(most), file
-        table.append([as_text(printable(cell)) for cell in cells])
-    bundle.files["mail-merge.csv"] = ("\ufeff" + to_csv(table)).encode(errors="replace")
+        email = emails.get(student, "")
+        table.append([student, name, email, marks.status, total, points(most), file])
+    bundle.files["mail-merge.csv"] = for_spreadsheet(table).encode(errors="replace")
     if without := [marks.who for marks in everyone if not emails.get(marks.record.student)]:
         bundle.remarks.append(f"The roster has no Email for {some(without)}.")
     return bundle
@@ -83,7 +82,8 @@ def for_canvas(book: Book, everyone: list[Marks]) -> Bundle:
         record = marks.record
         uploads = {name: number for name, number in record.uploads.items() if number}
         if not uploads:
-            without += [marks.who] * (marks.status != "missing")
+            if marks.status != "missing":
+                without.append(marks.who)
             continue
         upload = min(uploads, key=lambda name: (_rank(name), -uploads[name]))
         if team := book.run.teams.get(record.student):
@@ -139,4 +139,5 @@ def _as_a(suffix: str, marks: Marks, book: Book) -> bytes:
         cell = {"cell_type": "markdown", "metadata": {}, "source": [f"    {s}\n" for s in lines]}
         notebook = {"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
         return json.dumps(notebook, indent=1).encode()
-    return "".join(f"{'# ' * (suffix == '.py')}{line}\n" for line in lines).encode()
+    margin = "# " if suffix == ".py" else ""
+    return "".join(f"{margin}{line}\n" for line in lines).encode()

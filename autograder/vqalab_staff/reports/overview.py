@@ -5,21 +5,26 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from vqalab.course import Course
 from vqalab.results import Verdict
 from vqalab_staff.grades import history
 from vqalab_staff.grades.book import Book
-from vqalab_staff.grades.marks import Marks
+from vqalab_staff.grades.marks import Marks, has_failed
 from vqalab_staff.grades.records import Decision
 from vqalab_staff.grades.term import unsettled
 from vqalab_staff.reports.leaderboard import Leaderboard
 from vqalab_staff.reports.phrases import deadline, mistake_in, what_was_decided
-from vqalab_staff.words import some
+from vqalab_staff.words import counted, some
 
-_WITHOUT_MISTAKE = ("passed", "not_started")
 _LONGEST_NOTE = 1000  # characters
+_LONGEST_HEADLINE = 300
+
+
+class Confinement(NamedTuple):
+    sandboxed: bool
+    means: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -76,8 +81,8 @@ def _row(marks: Marks, page: str) -> Row:
 
 def _parts(marks: Marks) -> dict[str, Part]:
     parts = {}
-    for verdict in marks.result.verdicts if marks.result else ():
-        is_mistaken = verdict.status not in _WITHOUT_MISTAKE and verdict.name not in marks.by_hand
+    for verdict in marks.verdicts:
+        is_mistaken = has_failed(verdict) and verdict.name not in marks.by_hand
         remark = mistake_in(verdict) if is_mistaken else marks.label(verdict)
         parts[verdict.name] = Part(marks.scores.get(verdict.name), marks.outcome(verdict), remark)
     for problem in marks.open_problems:
@@ -99,8 +104,7 @@ def _rulings(marks: Marks) -> list[Decision]:
 
 def _told(decision: Decision) -> str:
     by = f" by {decision.by}" if decision.by else ""
-    reason = decision.value if decision.kind == "comment" else decision.reason
-    told = f"Decision {decision.number}{by}: {what_was_decided(decision)}. {reason}"
+    told = f"Decision {decision.number}{by}: {what_was_decided(decision)}. {decision.remark}"
     return told.strip()[:_LONGEST_NOTE]
 
 
@@ -125,7 +129,9 @@ class Overview:
     warnings: list[str] = field(default_factory=list)  # about the class as a whole
     tags: Counter[str] = field(default_factory=Counter)  # how many rows have each
     leaderboards: dict[str, Leaderboard] = field(default_factory=lambda: defaultdict(Leaderboard))
-    _times_read: int = 0
+    state: history.State = field(default_factory=dict)
+    _confinements: set[Confinement] = field(default_factory=set)
+    _has_times: bool = False
     _lacks_times: bool = False
     _untimed: list[str] = field(default_factory=list)
     _settings: Counter[str] = field(default_factory=Counter)
@@ -135,16 +141,14 @@ class Overview:
     @classmethod
     def of(cls, book: Book) -> "Overview":
         """For a command that only reads, and so may find the folder's files behind the marks."""
-        overview, state = cls(book.run.course), {}
+        overview = cls(book.run.course)
         for student in book.run.students:
-            marks = book.marks(student)
-            overview.add(marks, book.store.student_folder(student).name)
-            state[student] = history.state_of(marks)
+            overview.add(book.marks(student), book.store.student_folder(student).name)
         overview.conclude(book)
         published = history.last_state(book.store.folder)
         if not book.run.finished:
             overview.warnings.append("The last run did not finish. `regrade` resumes it.")
-        elif book.unsaved or (published and published != state):
+        elif book.unsaved or (published and published != overview.state):
             overview.warnings.append(
                 f"grades.csv and the pages in {book.store.folder} are behind these marks. "
                 f"`vqalab-staff regrade {book.store.folder}` brings them up to date."
@@ -153,7 +157,7 @@ class Overview:
 
     def conclude(self, book: Book) -> None:
         """Once everyone is added: find what is amiss with the class as a whole."""
-        if self._lacks_times and not self._times_read:
+        if self._lacks_times and not self._has_times:
             self.warnings.append(
                 "There is a due date, but no time of hand-in was read, so nothing is deducted "
                 "unless you use `handed-in`. Give the roster a column headed 'Submitted'."
@@ -164,7 +168,7 @@ class Overview:
             )
         if earlier := self._settings.total() - self._settings[book.run.settings]:
             self.warnings.append(
-                f"The marks of {earlier} student{'s' * (earlier > 1)} come from earlier checks. "
+                f"The marks of {counted(earlier, 'student')} come from earlier checks. "
                 "They stand until you `regrade` the class."
             )
         if cause := unsettled(book.run):
@@ -177,20 +181,23 @@ class Overview:
     def add(self, marks: Marks, page: str) -> None:
         row = _row(marks, page)
         self.rows.append(row)
-        self.unmarked += sum(problem.score is None for problem in marks.open_problems)
-        if any(problem.score is None for problem in marks.open_problems):
+        self.state[marks.record.student] = history.state_of(marks)
+        self.unmarked += len(marks.unmarked)
+        if marks.unmarked:
             self.to_mark.append(marks.who)
         if marks.status == "graded":
             self._settings[marks.record.settings] += 1
         if marks.timings:
             is_timed = marks.record.submitted or any(t.submitted for t in marks.timings.values())
-            self._times_read += bool(marks.record.submitted)
+            self._has_times |= bool(marks.record.submitted)
             # Canvas says who was late, so the others need no time.
             if not is_timed and (marks.record.origin != "canvas" or marks.record.late):
                 self._untimed.append(marks.who)
             self._lacks_times |= not is_timed
-        for verdict in marks.result.verdicts if marks.result else ():
+        for verdict in marks.verdicts:
             self._count(row, verdict)
+            kept = marks.record.kept[verdict.name]
+            self._confinements.add(Confinement(kept.sandboxed, tuple(kept.confinement)))
             if verdict.name in self.course.projects:
                 self.leaderboards[verdict.name].add(row, verdict)
         self.tags.update(row.tags)
@@ -202,12 +209,17 @@ class Overview:
         if outcome == "passed":
             return
         row.tags.append(f"{name}:not_passed")
-        if name in self.course.gates or verdict.status in _WITHOUT_MISTAKE:
+        if name in self.course.gates or not has_failed(verdict):
             return  # a gate fails for a mistake that is already counted
         mistake = mistake_in(verdict)
         row.tags.append(f"{name}:mistake:{mistake}")
         self._makers[name, mistake].append(row)
-        self._headlines.setdefault((name, mistake), verdict.headline[:300])
+        self._headlines.setdefault((name, mistake), verdict.headline[:_LONGEST_HEADLINE])
+
+    @property
+    def weakest_confinement(self) -> Confinement:
+        confinements = self._confinements or {Confinement(True, ())}
+        return min(confinements, key=lambda each: (each.sandboxed, len(each.means), each.means))
 
     @property
     def max_score(self) -> float:

@@ -8,7 +8,7 @@ from vqalab_staff.grades.lateness import Timing
 from vqalab_staff.grades.marks import Marks
 from vqalab_staff.grades.records import Decision
 from vqalab_staff.grades.times import show_time
-from vqalab_staff.words import counted
+from vqalab_staff.words import counted, spelt_out
 
 _STOPPED = ("crashed", "timeout", "out_of_memory")
 _SYNTAX_ERROR = re.compile(r"syntax ?error|IndentationError|TabError", re.IGNORECASE)
@@ -20,24 +20,31 @@ def mistake_in(verdict: Verdict) -> str:
     if verdict.check == "loads" and _SYNTAX_ERROR.search(verdict.headline):
         return "syntax error"
     cause = verdict.status if verdict.status in _STOPPED else verdict.check or verdict.status
-    return (verdict.mistake or _FAILED_CHECKS.get(cause, cause)).replace("_", " ")
+    return spelt_out(verdict.mistake or _FAILED_CHECKS.get(cause, cause))
 
 
 def what_was_decided(decision: Decision) -> str:
+    words = [decision.kind, decision.subject, _value_of(decision)]
+    if decision.shared is not None:
+        words.append("(group)" if decision.shared else "(alone)")
+    if decision.undone:
+        words.append(f"(undone) by {decision.undone_by}" if decision.undone_by else "(undone)")
+    return " ".join(filter(None, words))
+
+
+def _value_of(decision: Decision) -> str:
     kind, value = decision.kind, decision.value
     if kind in ("choose", "comment"):
-        shown = ""
-    elif kind == "hand-in":
-        shown = f"of {value}"
-    elif kind == "penalty":
-        shown = f"{value:.0%}"
-    elif isinstance(value, str):
-        shown = show_time(datetime.fromisoformat(value))
-    else:
-        shown = "cleared" if value is None else f"{value:g}" + " days" * (kind == "extend")
-    scope = {True: "(group)", False: "(alone)", None: ""}[decision.shared]
-    undone = "(undone)" + f" by {decision.undone_by}" * bool(decision.undone_by)
-    return " ".join(filter(None, (kind, decision.subject, shown, scope, undone * decision.undone)))
+        return ""
+    if kind == "hand-in":
+        return f"of {value}"
+    if kind == "penalty":
+        return f"{value:.0%}"
+    if isinstance(value, str):
+        return show_time(datetime.fromisoformat(value))
+    if value is None:
+        return "cleared"
+    return f"{value:g} days" if kind == "extend" else f"{value:g}"
 
 
 def deadline(assignment: str, timing: Timing) -> str:

@@ -1,9 +1,9 @@
 """Write all that follows from the records and the decisions. It can be done again at any time."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from vqalab.errors import printable
-from vqalab_staff.grades import history
 from vqalab_staff.grades.book import Book, editing
 from vqalab_staff.grades.marks import Marks, work_out
 from vqalab_staff.grades.records import Decision, Record, Run
@@ -40,36 +40,32 @@ def write_report(store: Store, run: Run, marks: Marks) -> Marks:
     return marks
 
 
-def publish(store: Store, book: Book | None = None) -> Overview:
-    """Bring every result and page, grades.csv, the history and nbgrader's gradebook up to date.
-
-    It ends by saving the book's decisions, so a command that is killed earlier has recorded none.
-    """
+def publish(store: Store, book: Book | None = None, reported: Collection[str] = ()) -> Overview:
+    """End a change: write the reports, and then have the book commit what they show."""
     if book is None:
         with editing(store) as book:
             return publish(store, book)
-    run, names = book.run, [*book.run.course.points, *book.run.course.open_problems]
+    overview = _write_reports(book, reported)
+    book.commit(overview.state)
+    return overview
+
+
+def _write_reports(book: Book, reported: Collection[str]) -> Overview:
+    """grades.csv, the class's page, and the reports of all who are not `reported` already."""
+    store, names = book.store, list(book.run.worth)
     table: list[list[str]] = [[*_COLUMNS, "open_problems", *names, "notes"]]
-    overview, state, confinements = Overview(run.course), {}, set()
-    for student in run.students:
-        marks = write_report(store, run, book.marks(student))
+    overview = Overview(book.run.course)
+    for student in book.run.students:
+        marks = book.marks(student)
+        if student not in reported:
+            write_report(store, book.run, marks)
         overview.add(marks, store.student_folder(student).name)
         table.append(_csv_row(marks, overview.max_score, names))
-        state[student] = history.state_of(marks)
-        for verdict in marks.result.verdicts if marks.result else ():
-            kept = marks.record.kept[verdict.name]
-            confinements.add((kept.sandboxed, tuple(kept.confinement)))
     overview.conclude(book)
-
-    sandboxed, weakest = min(confinements, key=lambda c: (c[0], len(c[1]), c), default=(True, ()))
-    book.run = run = replace(run, sandboxed=sandboxed, confinement=list(weakest))
+    weakest = overview.weakest_confinement
+    book.run = replace(book.run, sandboxed=weakest.sandboxed, confinement=list(weakest.means))
     store.write(store.folder / "grades.csv", to_csv(table))
-    store.write(store.folder / "class.html", class_page(overview, run))
-    if run.finished:
-        history.remember(store, state)
-    if book.formgrader:
-        book.ending.enter_context(book.formgrader.told())
-    book.save()
+    store.write(store.folder / "class.html", class_page(overview, book.run))
     return overview
 
 

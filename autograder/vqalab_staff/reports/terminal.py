@@ -13,12 +13,14 @@ from rich.text import Text
 from vqalab.errors import printable
 from vqalab.results import Verdict
 from vqalab_staff.grades import history
-from vqalab_staff.grades.marks import Marks
+from vqalab_staff.grades.marks import Marks, has_failed
 from vqalab_staff.grades.records import Decision
 from vqalab_staff.grades.store import Store
 from vqalab_staff.reports.overview import Overview
 from vqalab_staff.reports.phrases import circumstances, what_was_decided
 from vqalab_staff.words import points, some
+
+_SMALL_CLASS = 20  # students: a smaller one is listed, and a larger one shows its progress
 
 
 def _text(text: str) -> Text:
@@ -67,7 +69,9 @@ def progress() -> Iterator[Callable[[int, int], None]]:
 
     def advance(done: int, total: int) -> None:
         bar.update(task, completed=done, total=total, refresh=True)
-        if bar.disable and total >= 20 and done and done * 10 // total > (done - 1) * 10 // total:
+        if not (bar.disable and total >= _SMALL_CLASS and done):
+            return
+        if done * 10 // total > (done - 1) * 10 // total:
             console.print(f"{done} of {total}", highlight=False)
 
     with bar:
@@ -75,7 +79,7 @@ def progress() -> Iterator[Callable[[int, int], None]]:
 
 
 def summary(store: Store, overview: Overview) -> None:
-    if len(overview.rows) <= 20:
+    if len(overview.rows) <= _SMALL_CLASS:
         table(("Student", "Status", "Total"), ((r.who, r.status, r.total) for r in overview.rows))
         say()
     counts = ", ".join(f"{count} {status}" for status, count in overview.statuses.items())
@@ -119,12 +123,9 @@ def student(marks: Marks) -> None:
     if not marks.result or marks.total is None:
         return
     say("\n".join([f"Graded from {', '.join(marks.result.files)}", *circumstances(marks), ""]))
-    lines: list[tuple[str, str, str]] = [
-        (v.name, f"{points(v.score)} / {points(v.max_score)}", _outcome(marks, v))
-        for v in marks.result.verdicts
-    ]
+    lines = [(v.name, _out_of(v.score, v.max_score), _outcome(marks, v)) for v in marks.verdicts]
     lines += [("", f"{c.points:+g}", c.reason) for c in marks.adjustments + marks.penalties]
-    lines.append(("Total", f"{points(marks.total)} / {points(marks.result.max_score)}", ""))
+    lines.append(("Total", _out_of(marks.total, marks.result.max_score), ""))
     for problem in marks.open_problems:
         mark = _out_of(problem.score, problem.max_score)
         lines.append((problem.name, mark, f"open problem. {problem.comment}"))
@@ -137,8 +138,8 @@ def student(marks: Marks) -> None:
     table(("", "Points", ""), lines)
     for name, comment in marks.comments.items():
         say(f"Comment on {name}: {comment}")
-    for verdict in marks.result.verdicts:
-        if verdict.status not in ("passed", "not_started"):
+    for verdict in marks.verdicts:
+        if has_failed(verdict):
             say(f"\n{verdict.name}  {verdict.where}", "bold")
             say(textwrap.indent(marks.message(verdict), "  "))
 
@@ -153,15 +154,5 @@ def differences(old: history.State, new: history.State) -> None:
 
 
 def decisions(made: Iterable[Decision]) -> None:
-    rows = (
-        (
-            d.number,
-            d.made[:10],
-            d.by,
-            d.student,
-            what_was_decided(d),
-            d.value if d.kind == "comment" else d.reason,
-        )
-        for d in made
-    )
+    rows = ((d.number, d.made[:10], d.by, d.student, what_was_decided(d), d.remark) for d in made)
     table(("Decision", "Made", "By", "Student", "What", "Reason"), rows)

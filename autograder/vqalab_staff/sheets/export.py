@@ -53,17 +53,18 @@ def fill(
     A plain sheet gets the heading and points of `own`, unless others are given.
     """
     sheet = read_class_sheet(path)
-    # Canvas's headings are English in every language. In German, Moodle's first one is "ID" too.
-    is_canvas = None not in (sheet.column("ID"), sheet.column("Student", "LastName"))
-    is_canvas &= bool(_canvas_choices(sheet)) or sheet.column("Section") is not None
+    is_canvas = _is_gradebook(sheet)
     is_moodle = not is_canvas and _is_worksheet(sheet, grades)
     origins = {grade.origin for grade in grades}
     if (is_canvas and "moodle" in origins) or (is_moodle and "canvas" in origins):
         raise UsageError(f"{path} is from another platform than the hand-ins, so its ids differ.")
-    if is_canvas or is_moodle:
-        target, points = (_canvas_column if is_canvas else _moodle_column)(sheet, column, points)
+    if is_canvas:
+        target, points = _canvas_column(sheet, column, points)
+    elif is_moodle:
+        target, points = _moodle_column(sheet, column, points)
     else:
-        target, points = _plain_column(sheet, column or own[0]), points or own[1]
+        own_heading, own_points = own
+        target, points = _plain_column(sheet, column or own_heading), points or own_points
     if not points:
         raise UsageError(f"{path} gives '{sheet.headings[target]}' no points. Give --points.")
 
@@ -96,12 +97,21 @@ def fill(
     if len(unmatched) == len(grades):
         raise UsageError(f"No row of {path} has the id of a student, such as {grades[0].student}.")
     heading = sheet.headings[target]
-    risk = _MOODLE_RISK if is_moodle else _CANVAS_RISK if is_canvas and not alone else ""
+    risk = _MOODLE_RISK if is_moodle else ""
+    if is_canvas and not alone:
+        risk = _CANVAS_RISK
     if alone:
         _cut_down(sheet, target, ids.keys() - done, is_moodle)
     elif sheet.header > 0 and (is_canvas or is_moodle):
         remarks.append(f"Delete the {sheet.header} row(s) above the headings before you upload it.")
     return Filled(sheet.as_saved(), heading, points, len(done), remarks, risk)
+
+
+def _is_gradebook(sheet: Sheet) -> bool:
+    """Canvas's headings are English in every language. In German, Moodle's first is "ID" too."""
+    if None in (sheet.column("ID"), sheet.column("Student", "LastName")):
+        return False
+    return bool(_canvas_choices(sheet)) or sheet.column("Section") is not None
 
 
 def _is_worksheet(sheet: Sheet, grades: list[Grade]) -> bool:
@@ -159,7 +169,8 @@ def _plain_column(sheet: Sheet, heading: str) -> int:
         )
     if plain(heading) in map(plain, WHO):
         raise UsageError(f"'{heading}' says who the student is. Name another --column.")
-    if (target := sheet.column(heading)) is None:
+    target = sheet.column(heading)
+    if target is None:
         target = max(map(len, sheet.rows))
         for row in list(sheet.body()):
             sheet.put(row, target, "")
@@ -186,7 +197,7 @@ def _canvas_column(
 def _moodle_column(
     sheet: Sheet, wanted: str | None, points: float | None
 ) -> tuple[int, float | None]:
-    rows = list((sheet.participants() or (0, {}))[1])
+    _, rows = sheet.participants() or (0, {})
     target, maximum = sheet.column("Grade"), sheet.column("Maximum Grade")
     if wanted:
         target = _named_column(sheet, wanted, list(range(len(sheet.headings))))

@@ -10,8 +10,9 @@ from vqalab.errors import UsageError, printable
 from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.marks import UNANSWERED, Marks, OpenProblem
 from vqalab_staff.grades.records import Criterion, Decision
+from vqalab_staff.intake.versions import Work
 from vqalab_staff.sheets.roster import read_class_sheet
-from vqalab_staff.sheets.sheet import as_text, plain, same_id, to_csv
+from vqalab_staff.sheets.sheet import as_text, for_spreadsheet, plain, same_id
 from vqalab_staff.words import points, some
 
 _LONGEST_CELL = 30_000  # Excel takes 32,767 characters
@@ -22,21 +23,22 @@ Row = dict[str, str]
 
 
 def marking_row(
-    book: Book, marks: Marks, problem: OpenProblem, answer: str | None, unread: list[str]
+    book: Book, marks: Marks, problem: OpenProblem, answer: str | None, work: Work
 ) -> Row:
     text = "[Not found. See `show --unpack`.]" if answer is None else answer
     if len(text) > _LONGEST_CELL:
         text = text[:_LONGEST_CELL] + "\n[Cut short. See `show --unpack`.]"
-    if unread:
+    if work.documents:
+        unread = [file.path for file in work.documents]
         text = f"{text}\n\n[Also handed in, and not read: {some(unread)}]".strip()
     mark, comment = _given(marks, problem), problem.comment
     if problem.name in marks.outgrown:
         text = f"[Marked {points(mark)}, before the answer or its points changed.]\n\n{text}"
         mark = None
-    elif mark is None and not text and not marks.record.notes:
+    elif mark is None and work.is_unanswered(answer):  # an older folder does not know
         mark, comment = 0, UNANSWERED
     rubric, criteria = book.run.rubrics.get(problem.name, []), {}
-    given = [points(mark) for _, mark, _ in problem.criteria]
+    given = [points(own) for _, own, _ in problem.criteria]
     if mark is None or len(given) != len(rubric) or not all(given):
         given = [""] * len(rubric)
     elif rubric:
@@ -79,8 +81,8 @@ def marking_sheet(rows: list[Row]) -> str:
     widest: Row = max(rows, key=len)  # it has the longest rubric
     headings = list(widest)
     rows = sorted(rows, key=lambda row: (row["Problem"], row["ID"]))
-    cells = [[as_text(printable(row.get(heading, ""))) for heading in headings] for row in rows]
-    return "\ufeff" + to_csv([headings, *cells])  # without the mark, Excel garbles names
+    cells = [[row.get(heading, "") for heading in headings] for row in rows]
+    return for_spreadsheet([headings, *cells])
 
 
 def _given(marks: Marks, problem: OpenProblem) -> float | None:
@@ -116,14 +118,14 @@ class Import:
     def take_all(self) -> None:
         ids = {same_id(as_text(printable(student))): student for student in self.graded}
         seen = set()
-        for row in filter(self._is_marked, self.sheet.body()):
+        for row in filter(self._marked_columns, self.sheet.body()):
             written, name = self._cell(row, "ID"), self._cell(row, "Problem")
             student = written if written in self.graded else ids.get(same_id(written))
             if not student:
                 raise self._wrong(row, f"no graded student has the id '{written}'")
             marks = self.graded[student]
             problem = next((p for p in marks.open_problems if p.name == name), None)
-            hand_in = self.book.run.team_of(student)[0]
+            hand_in = self.book.run.leader_of(student)
             if not problem or (hand_in, name) in seen:
                 raise self._wrong(row, f"'{name}' is not an open problem, or stands twice")
             seen.add((hand_in, name))
@@ -132,9 +134,10 @@ class Import:
     def _cell(self, row: int, heading: str) -> str:
         return self.sheet.cell(row, self.sheet.column(heading))
 
-    def _is_marked(self, row: int) -> bool:
+    def _marked_columns(self, row: int) -> list[str]:
+        """Of `Mark`, `Mark 1` and so on, the headings under which the row has something."""
         headings = (h for h in self.sheet.headings if re.fullmatch(r"mark\d*", plain(h)))
-        return any(self._cell(row, heading) for heading in headings)
+        return [heading for heading in headings if self._cell(row, heading)]
 
     def _wrong(self, row: int, cause: str) -> UsageError:
         return UsageError(f"{self.sheet.path}, row {row + 1}: {cause}.")
@@ -172,10 +175,12 @@ class Import:
     def _criteria(self, row: int, problem: str) -> list[list[Any]] | None:
         """All of a rubric's marks, or none: a gap is not taken for 0."""
         rubric = self.book.run.rubrics.get(problem, [])
-        if self._cell(row, f"Mark {len(rubric) + 1}"):
-            raise self._wrong(row, f"{problem} has no criterion {len(rubric) + 1}")
         headings = [f"Mark {number}" for number in range(1, len(rubric) + 1)]
-        if len(gaps := [h for h in headings if not self._cell(row, h)]) == len(headings):
+        for heading in map(plain, self._marked_columns(row)):
+            if heading not in map(plain, ["Mark", *headings]):
+                raise self._wrong(row, f"{problem} has no criterion {heading.removeprefix('mark')}")
+        gaps = [heading for heading in headings if not self._cell(row, heading)]
+        if gaps == headings:
             return None
         if gaps:
             raise self._wrong(row, f"'{gaps[0]}' is empty. Give every criterion a mark")

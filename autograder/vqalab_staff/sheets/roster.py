@@ -80,7 +80,9 @@ def ids_by_row(sheet: Sheet, students: Collection[str], canvas: bool = False) ->
 def possible_ids(path: Path) -> set[str]:
     """What a hand-in may be named for, before it is known which column holds the ids."""
     sheet = read_class_sheet(path)
-    columns = [sheet.column(name) for name in (*_IDS, *_EMAILS, *_NAMES)] + [0] * (sheet.header < 0)
+    columns = [sheet.column(name) for name in (*_IDS, *_EMAILS, *_NAMES)]
+    if sheet.header < 0:
+        columns = [0]
     ids = {sheet.cell(row, column) for row in sheet.body() for column in columns}
     return (ids | {plain(_group_in(sheet, row)) for row in sheet.body()}) - {""}
 
@@ -140,7 +142,8 @@ def read_roster(
             ids=_lasting_ids(sheet, row, None if is_own_id else participant_column),
             is_participant=participants.get(row) == written,
         )
-        if (first := roster.setdefault(student, entry)).submitted != submitted:
+        first = roster.setdefault(student, entry)
+        if first.submitted != submitted:
             raise UsageError(
                 f"{path} gives {student} two times, in rows {first.row} and {row + 1}."
             )
@@ -156,6 +159,11 @@ def read_roster(
             "in a column headed 'ID'."
         )
     return roster
+
+
+def with_partners(students: Collection[str], roster: Collection[Enrolled]) -> set[str]:
+    groups = {entry.group for entry in roster if entry.student in students} - {""}
+    return {*students, *(entry.student for entry in roster if entry.group in groups)}
 
 
 def are_two_people(was: str, now: str) -> bool:

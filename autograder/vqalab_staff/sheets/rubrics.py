@@ -19,11 +19,13 @@ def read_rubrics(course: Course) -> tuple[dict[str, list[Criterion]], list[str]]
         if not (assignment.open_problems and (course.folder / f"{assignment.name}.py").is_file()):
             continue
         for cell in _CELL.split(read_lesson(course, assignment.name)):
-            name = found[1] if (found := _PROBLEM.match(cell)) else ""
+            found = _PROBLEM.match(cell)
+            name = found[1] if found else ""
             if name not in assignment.open_problems or "**Rubric" not in cell:
                 continue
             criteria, worth = _criteria(cell), assignment.open_problems[name]
-            if math.isclose(total := sum(criterion.points for criterion in criteria), worth):
+            total = sum(criterion.points for criterion in criteria)
+            if math.isclose(total, worth):
                 rubrics[name] = criteria
             else:
                 remarks.append(

@@ -1,6 +1,7 @@
 """Read a CSV file as a spreadsheet saved it, and write it back the same way."""
 
 import csv
+import functools
 import io
 import re
 import unicodedata
@@ -8,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from vqalab.errors import UsageError
+from vqalab.errors import UsageError, printable
 
 MAX_SHEET_BYTES = 50 * 2**20
 _BOM = "\ufeff"
@@ -28,6 +29,12 @@ def same_id(text: str) -> str:
     return number[1] if number else unicodedata.normalize("NFC", text.strip()).casefold()
 
 
+@functools.lru_cache(maxsize=256)  # each row of a wide gradebook asks for the same columns
+def _column(headings: tuple[str, ...], names: tuple[str, ...]) -> int | None:
+    plains = [plain(heading) for heading in headings]
+    return next((plains.index(plain(name)) for name in names if plain(name) in plains), None)
+
+
 @dataclass
 class Sheet:
     path: Path
@@ -42,8 +49,7 @@ class Sheet:
 
     def column(self, *names: str) -> int | None:
         """The column of the first of these names that the sheet has."""
-        headings = [plain(heading) for heading in self.headings]
-        return next((headings.index(plain(n)) for n in names if plain(n) in headings), None)
+        return _column(tuple(self.rows[self.header]), names) if self.header >= 0 else None
 
     def body(self) -> Iterator[int]:
         """The rows below the headings that hold something."""
@@ -100,13 +106,14 @@ class Sheet:
         ids = {row: match[1] for row, match in cells.items() if match}
         words = {self.cell(row, column).removesuffix(number) for row, number in ids.items()}
         # The word is the same in every row, and longer than the s of a login such as s017.
-        is_moodle = len(words) == 1 and (len(word := words.pop()) > 3 or not word.isascii())
+        is_moodle = len(words) == 1 and all(len(word) > 3 or not word.isascii() for word in words)
         return (column, ids) if is_moodle and len(self.headings) >= 3 else None
 
     def as_saved(self) -> str:
         """The text again, with the delimiter, line ends and byte-order mark that it came with."""
         line_end = "\r\n" if "\r\n" in self.text else "\n"
-        return _BOM * self.text.startswith(_BOM) + to_csv(self.rows, self.delimiter, line_end)
+        mark = _BOM if self.text.startswith(_BOM) else ""
+        return mark + to_csv(self.rows, self.delimiter, line_end)
 
 
 def to_csv(rows: Iterable[Iterable[object]], delimiter: str = ",", line_end: str = "\n") -> str:
@@ -118,6 +125,11 @@ def to_csv(rows: Iterable[Iterable[object]], delimiter: str = ",", line_end: str
 def as_text(cell: str) -> str:
     """Keep a spreadsheet from running a student's text as a formula."""
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def for_spreadsheet(rows: Iterable[Iterable[str]]) -> str:
+    """A new CSV file that may hold students' text. Without the mark, Excel garbles names."""
+    return _BOM + to_csv([as_text(printable(cell)) for cell in row] for row in rows)
 
 
 def read_sheet(path: Path, is_heading: Callable[[str], bool]) -> Sheet:
