@@ -33,8 +33,10 @@ _SETTINGS = (
     "assignments",
 )
 _PLACES = ("solutions/course.toml", "assignments/course.toml", "course.toml")
-# Where the staff's wheel keeps solutions/.
-_PACKAGED = Path(__file__).resolve().parents[1] / "vqalab_staff" / "solutions"
+_PACKAGE = Path(__file__).resolve().parent
+# Where the staff's wheel keeps solutions/ and courses/, which a checkout has at its top.
+_PACKAGED = _PACKAGE.parent / "vqalab_staff"
+_FIRST_COURSE = "visual-qa"  # the name of the one in solutions/
 
 
 @dataclass(frozen=True)
@@ -88,8 +90,13 @@ class Course:
 
     @property
     def is_packaged(self) -> bool:
-        """Whether this is the course that came with the wheel, beside which nothing is written."""
-        return self.folder == _PACKAGED
+        """Whether this course came with the wheel, so that nothing may be written beside it."""
+        return self.folder.is_relative_to(_PACKAGED)
+
+    @property
+    def output_name(self) -> str:
+        """What keeps a wheel's further course apart from its first in a working folder, else ""."""
+        return self.folder.parent.name if self.folder.is_relative_to(_PACKAGED / "courses") else ""
 
     @property
     def exercises(self) -> dict[str, float]:
@@ -170,27 +177,49 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 
 def load_course(path: Path | None = None) -> Course:
-    """Read a `course.toml`, or the one in a folder.
+    """Read a `course.toml`, the one in a folder, or that of the installed course of this name.
 
     The default is $VQALAB_COURSE, else the nearest one from the working folder upwards, else the
     one that came with the package.
     """
-    file = _find(path or (Path(named) if (named := os.environ.get("VQALAB_COURSE")) else None))
+    named = path or os.environ.get("VQALAB_COURSE")
+    file = _named_file(Path(named)) if named else _nearest_file()
     try:
         return _parse(tomli.loads(file.read_text(encoding="utf-8-sig")), file.resolve().parent)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{file} is not a valid course file: {error}") from error
 
 
-def _find(path: Path | None) -> Path:
-    if path is not None and path.is_file():
+def _named_file(path: Path) -> Path:
+    if path.is_file():
         return path
-    here, package = Path.cwd(), Path(__file__).parent
-    folders = [path] if path else [here, *here.parents, package, _PACKAGED, *package.parents[:2]]
-    for file in (folder / place for folder in folders for place in _PLACES):
-        if file.is_file():
-            return file
-    raise UsageError(f"There is no course.toml at {path or here}.")
+    installed = _installed_courses()
+    if file := _first_file([path]) or installed.get(str(path)):
+        return file
+    names = f" The installed courses are {', '.join(installed)}." if installed else ""
+    raise UsageError(f"There is no course.toml at {path}.{names}")
+
+
+def _nearest_file() -> Path:
+    here = Path.cwd()
+    if file := _first_file([here, *here.parents, _PACKAGE, _PACKAGED, *_PACKAGE.parents[:2]]):
+        return file
+    raise UsageError(f"There is no course.toml at {here}.")
+
+
+def _first_file(folders: Iterable[Path]) -> Path | None:
+    files = (folder / place for folder in folders for place in _PLACES)
+    return next((file for file in files if file.is_file()), None)
+
+
+def _installed_courses() -> dict[str, Path]:
+    """Each one's course.toml, by name. A student's kit has none."""
+    if not _PACKAGED.is_dir():
+        return {}
+    top = _PACKAGED if (_PACKAGED / "solutions").is_dir() else _PACKAGE.parents[1]
+    folders = {_FIRST_COURSE: top} | {each.name: each for each in sorted(top.glob("courses/*"))}
+    files = {name: folder / "solutions/course.toml" for name, folder in folders.items()}
+    return {name: file for name, file in files.items() if file.is_file()}
 
 
 def _parse(document: dict[str, Any], folder: Path) -> Course:

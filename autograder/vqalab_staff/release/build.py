@@ -47,6 +47,7 @@ def build(
     """With `through`, later assignments are neither checked nor released, so may be unfinished."""
     whole, course = course, weeks.through(course, through) if through else course
     course.select(selection)  # an unknown name is refused before the slow passes
+    out /= course.output_name
     root = root_for(course, out)
     seed = secret_seed(course)
     stubs = stub_files(course)

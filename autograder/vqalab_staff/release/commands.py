@@ -10,7 +10,8 @@ from vqalab.course import Course, load_course
 from vqalab.errors import UsageError
 
 CourseOption = Annotated[
-    Path | None, typer.Option("--course", help="A course.toml, or a folder that holds one.")
+    Path | None,
+    typer.Option("--course", help="A course.toml, its folder, or an installed course's name."),
 ]
 
 
@@ -30,15 +31,16 @@ def release(
 
     Example: vqalab-staff release --out dist --through a2 -k a2
     """
+    if out.exists() and not out.is_dir():
+        raise UsageError(f"--out needs a folder, and {out} is a file.")
+    chosen = load_course(course)
     try:
         from vqalab_staff.release.build import build
     except ModuleNotFoundError as error:
         raise UsageError(
             f"Releasing needs {error.name}: install vqalab again with its extra 'staff'."
         ) from error
-    if out.exists() and not out.is_dir():
-        raise UsageError(f"--out needs a folder, and {out} is a file.")
-    build(load_course(course), out, only, typer.echo, through)
+    build(chosen, out, only, typer.echo, through)
 
 
 def init(
@@ -52,7 +54,7 @@ def init(
 
     The copy holds the answers. It gets a secret seed of its own on first use.
 
-    Example: vqalab-staff init vqa-spring
+    Example: vqalab-staff init vlm-spring --course transformers
     """
     from vqalab_staff.release.archives import write_folder
     from vqalab_staff.release.bundles import templates
@@ -74,11 +76,12 @@ def _copy_of(source: Course) -> dict[str, bytes]:
 
     files = declared_files(source.folder)
     files["course.toml"] = (source.folder / "course.toml").read_bytes()
-    for name in (assignment.name for assignment in source.assignments):
-        lesson = read_lesson(source, name)
-        if not find_regions(lesson, lesson_file(source, name)):
+    for assignment in source.assignments:
+        lesson = read_lesson(source, assignment.name)
+        regions = find_regions(lesson, lesson_file(source, assignment.name))
+        if not regions and (source.written_in(assignment) or assignment.open_problems):
             raise UsageError(f"{source.folder} holds stubs. Name the solutions with --course.")
-        files[f"{name}.py"] = lesson.encode()
+        files[f"{assignment.name}.py"] = lesson.encode()
     copy = {f"solutions/{name}": content for name, content in files.items()}
     if checks := read_checks(source.folder):
         copy["checks.py"] = checks.encode()
