@@ -13,6 +13,7 @@ from release_support import A2, SEED, WRONG_ENTROPY, cell, read_notebook, small_
 from support import REPO, solution_text
 from vqalab.course import load_course
 from vqalab.errors import UsageError
+from vqalab.submit import submit
 from vqalab_staff.release import audit
 from vqalab_staff.release.archives import read_folder, write_folder, write_generated, zipped
 from vqalab_staff.release.build import build, verify
@@ -249,6 +250,17 @@ def test_a_student_works_in_the_kit_and_hands_in(released, tmp_path):
     assert not [name for name in handed_in.namelist() if name.startswith("vqalab/")]
     assert "2 of 2 exercises started" in told
     assert "1 of 1 open problems answered" in told
+
+
+@pytest.mark.parametrize("ending", [".ipynb", ".ipynb.json", ".py"])
+def test_submit_counts_an_open_problem_in_each_kind_of_file(generated, tmp_path, capsys, ending):
+    script = make_stub(LESSON, "").replace("YOUR ANSWER HERE", "Two.").replace("\n", "\r\n")
+    notebook = read_notebook(generated[f"release/{A2}/{A2}.ipynb"])
+    cell(notebook, "how_many_hops").source = "Two."
+    text = script if ending == ".py" else nbformat.writes(notebook)
+    write_folder(tmp_path, {f"{A2}{ending}": text.encode()})
+    submit(tmp_path, tmp_path / "hand-in.zip")
+    assert f"1 of 1 open problems answered, in {A2}{ending}" in capsys.readouterr().out
 
 
 def test_the_colab_cell_installs_the_uploaded_kit_and_is_idle_elsewhere(generated, monkeypatch):

@@ -114,6 +114,6 @@ def test_neither_course_ships_an_answer_of_the_other(course, monkeypatch):
     monkeypatch.setattr("vqalab_staff.release.bundles.recording", without_cases)
     second = load_course(SECOND)
     for shipped, other in ((course, second), (second, course)):
-        answers = [each for each in audit.find_secrets(other, 0) if each.kind.endswith("answer")]
+        answers = [each for each in audit.find_secrets(other, 0) if each.is_answer]
         assert audit.find_leaks(student_kit(shipped, stub_files(shipped)), answers) == []
         assert audit.find_leaks(gradescope_archive(shipped, 0, ""), answers) == []

@@ -18,6 +18,7 @@ RECORDED = "recorded"
 INDEX = "index.json"
 RECORDED_CHECKS = "checks.py.txt"
 MAX_DECLARED_BYTES = 50 * 2**20
+# A top-level definition: its first line, and the blank, indented or comment lines that follow.
 _DEFINITION = re.compile(r"^(?:def|class) +(\w+).*(?:\n(?:[\s#)].*)?(?=\n|\Z))*", re.MULTILINE)
 
 
@@ -34,7 +35,8 @@ def _parsed(content: bytes) -> dict[str, Any]:
 def recording_of(folder: Path) -> Path | None:
     """In a kit it lies in the package, so that it is installed, and updated, along with that."""
     places = [folder / RECORDED]
-    places += [folder.parent / "vqalab" / RECORDED] if folder.name == "assignments" else []
+    if folder.name == "assignments":
+        places.append(folder.parent / "vqalab" / RECORDED)
     return next((place for place in places if (place / INDEX).is_file()), None)
 
 
@@ -94,8 +96,8 @@ def own_projects(settings: dict[str, Any]) -> list[str]:
 def declared_files(folder: Path) -> dict[str, bytes]:
     """What `files` in course.toml names, by its path from the lessons."""
     if recording := recording_of(folder):
-        folder, patterns = recording / "files", index_of(recording)["files"]
-        return {name: _content(folder / f"{name}.kept") for name in patterns}
+        names = index_of(recording)["files"]
+        return {name: _content(recording / "files" / f"{name}.kept") for name in names}
     found: list[Path] = []
     for pattern in settings_in(folder).get("files", []):
         if PurePosixPath(pattern).is_absolute() or ".." in PurePosixPath(pattern).parts:
@@ -104,7 +106,7 @@ def declared_files(folder: Path) -> dict[str, bytes]:
         if not matches:
             raise UsageError(f"course.toml lists the file {pattern}, which is not in {folder}.")
         found += [file for match in matches for file in (match, *sorted(match.rglob("*")))]
-    files = [file for file in found if file.is_file() and not _is_incidental(file, folder)]
+    files = [file for file in found if _is_content(file, folder)]
     if sum(file.stat().st_size for file in files) > MAX_DECLARED_BYTES:
         raise UsageError(f"The files that course.toml lists exceed {MAX_DECLARED_BYTES >> 20} MB.")
     return {file.relative_to(folder).as_posix(): _content(file) for file in files}
@@ -114,13 +116,15 @@ def undeclared_files(folder: Path) -> list[str]:
     """Those beside the lessons that students will not get."""
     lessons = [f"{name}.py" for name in settings_in(folder).get("assignments", {})]
     known = {"course.toml", *lessons, *declared_files(folder)}
-    files = [f for f in sorted(folder.rglob("*")) if f.is_file() and not _is_incidental(f, folder)]
-    return [name for f in files if (name := f.relative_to(folder).as_posix()) not in known]
+    files = [file for file in sorted(folder.rglob("*")) if _is_content(file, folder)]
+    names = [file.relative_to(folder).as_posix() for file in files]
+    return [name for name in names if name not in known]
 
 
-def _is_incidental(file: Path, folder: Path) -> bool:
+def _is_content(file: Path, folder: Path) -> bool:
+    """Hidden files, such as the seed, and caches are not."""
     parts = file.relative_to(folder).parts
-    return any(part.startswith(".") or part == "__pycache__" for part in parts)
+    return file.is_file() and not any(p.startswith(".") or p == "__pycache__" for p in parts)
 
 
 def _content(file: Path) -> bytes:

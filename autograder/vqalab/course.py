@@ -228,29 +228,21 @@ def _parse(document: dict[str, Any], folder: Path) -> Course:
     _table(document, "the file", _SETTINGS)
     if document.get("format", FORMAT) != FORMAT:
         raise ValueError(f"its format is {document['format']}, and this vqalab reads {FORMAT}.")
-    zone, assignments = _zone(document.get("timezone")), []
+    zone = _zone(document.get("timezone"))
     entries = _table(document.get("assignments", {}), "assignments")
     installed = _catalogue(document.get("catalogue", DEFAULT))
-    known_exercises = [*contents.own_exercises(folder, document), *installed.exercises]
-    own_gates = contents.own_gates(folder)
     files = document.get("files", [])
     if not isinstance(files, list) or not all(isinstance(each, str) and each for each in files):
         raise ValueError('files must be a list, as in files = ["helpers.py", "data/"].')
-    for name, entry in entries.items():
-        _table(entry, name, ("exercises", "gates", "projects", "open_problems", "due"))
-        due = _due(entry.get("due"), name, zone)
-        exercises = _numbers(entry.get("exercises", {}), f"{name}.exercises")
-        gates = _numbers(entry.get("gates", {}), f"{name}.gates")
-        solved = f"A new one is a def or class in {name}.py, with ### BEGIN SOLUTION in it."
-        _require_known(exercises, known_exercises, f"{name}.exercises", solved)
-        declared = "A new one is a Gate in checks.py. A Project is listed under `projects`."
-        _require_known(gates, [*own_gates, *installed.gates], f"{name}.gates", declared)
-        gates |= _numbers(entry.get("projects", {}), f"{name}.projects")
-        problems = _numbers(entry.get("open_problems", {}), f"{name}.open_problems")
-        assignments.append(Assignment(name, exercises, gates, problems, due))
 
-    homes = {name: assignment.name for assignment in assignments for name in assignment.exercises}
+    exercises = [*contents.own_exercises(folder, document), *installed.exercises]
+    own_gates = contents.own_gates(folder)
+    assignments = tuple(
+        _assignment(name, entry, zone, exercises, [*own_gates, *installed.gates])
+        for name, entry in entries.items()
+    )
     projects = contents.own_projects(document)
+    homes = {name: each.name for each in assignments for name in each.exercises}
     homes |= {name: each.name for each in assignments for name in each.gates if name in projects}
     if not homes and not any(assignment.open_problems for assignment in assignments):
         raise ValueError("it lists no exercise or open problem.")
@@ -261,24 +253,46 @@ def _parse(document: dict[str, Any], folder: Path) -> Course:
         is_installed = name not in own_gates and name not in homes
         if is_installed and (absent := set(installed.parts.get(name, ())) - set(homes)):
             raise ValueError(f"the gate {name} needs the exercise {min(absent)}.")
-    limits = _numbers(document.get("limits", {}), "limits", [f.name for f in fields(Limits)])
+    return Course(
+        folder=folder,
+        title=str(document.get("title", "vqalab")),
+        assignments=assignments,
+        limits=_limits(document.get("limits", {})),
+        late=_late_policy(document.get("late", {})),
+        homes=homes,
+        libraries=_libraries(document.get("libraries", list(DEFAULT_LIBRARIES))),
+        timezone=zone.key if zone else None,
+    )
+
+
+def _assignment(
+    name: str, entry: Any, zone: ZoneInfo | None, known_exercises: list[str], known_gates: list[str]
+) -> Assignment:
+    _table(entry, name, ("exercises", "gates", "projects", "open_problems", "due"))
+    due = _due(entry.get("due"), name, zone)
+    exercises, gates, projects, problems = (
+        _numbers(entry.get(kind, {}), f"{name}.{kind}")
+        for kind in ("exercises", "gates", "projects", "open_problems")
+    )
+    solved = f"A new one is a def or class in {name}.py, with ### BEGIN SOLUTION in it."
+    _require_known(exercises, known_exercises, f"{name}.exercises", solved)
+    declared = "A new one is a Gate in checks.py. A Project is listed under `projects`."
+    _require_known(gates, known_gates, f"{name}.gates", declared)
+    return Assignment(name, exercises, gates | projects, problems, due)
+
+
+def _limits(table: Any) -> Limits:
+    limits = _numbers(table, "limits", [each.name for each in fields(Limits)])
     if not all(limits.values()):
         raise ValueError("every limit must be above 0.")
-    late = _numbers(document.get("late", {}), "late", [f.name for f in fields(LatePolicy)])
+    return Limits(**limits)
+
+
+def _late_policy(table: Any) -> LatePolicy:
+    late = _numbers(table, "late", [each.name for each in fields(LatePolicy)])
     if late.get("slip_days", 0) % 1:
         raise ValueError("late.slip_days must be a whole number.")
-    title = str(document.get("title", "vqalab"))
-    libraries = _libraries(document.get("libraries", list(DEFAULT_LIBRARIES)))
-    return Course(
-        folder,
-        title,
-        tuple(assignments),
-        Limits(**limits),
-        LatePolicy(**late),
-        homes,
-        libraries,
-        zone.key if zone else None,
-    )
+    return LatePolicy(**late)
 
 
 def _catalogue(module: Any) -> Catalogue:

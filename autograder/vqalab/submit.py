@@ -1,8 +1,6 @@
 """`vqalab submit`: one zip to hand in, and an account of what it holds."""
 
 import io
-import json
-import re
 import zipfile
 from pathlib import Path
 from typing import Annotated
@@ -13,12 +11,12 @@ from vqalab.course import Course, load_course
 from vqalab.errors import UsageError, printable
 from vqalab.files import write_atomically
 from vqalab.grading.judge import Judge
+from vqalab.grading.source import is_notebook
 from vqalab.grading.submission import Submission, read_submission, source_paths
 from vqalab.grading.suite import public_suite
+from vqalab.kit.cells import TEXT_STUB, Unsafe, read_cells
 from vqalab.kit.stamp import HAND_IN_FILE, own_stamp
 from vqalab.results import notes_on
-
-_PROBLEM = re.compile(r'^# %%.*problem="(\w+)".*$((?:\n(?!# %%).*)*)', re.MULTILINE)
 
 
 def submit(
@@ -38,8 +36,11 @@ def submit(
     # Untouched files go in too: the grader passes over them, and nothing written can be left out.
     files = {file.relative_to(path).as_posix(): file.read_bytes() for file in source_paths(path)}
     files.pop(HAND_IN_FILE, None)  # from an earlier hand-in that was unzipped here
-    written = {name: _answered_problems(name, content) for name, content in files.items()}
-    if not submission.holders and not any(written.values()):
+    answered: dict[str, list[str]] = {}  # the files that hold each open problem's answer
+    for name, content in files.items():
+        for problem in _answered_problems(name, content, course):
+            answered.setdefault(problem, []).append(name)
+    if not submission.holders and not answered:
         told = " ".join([f"No exercise is started in {path.resolve()}.", *submission.notes])
         raise UsageError(f"{told} Save your work, then try again.")
 
@@ -55,15 +56,8 @@ def submit(
         f"Wrote {out}: {len(files)} files, {buffer.tell() / 1000:,.0f} kB. Upload it as it is."
     ]
     for assignment in course.assignments:
-        asked = course.written_in(assignment)
-        started = {n: submission.holders[n] for n in asked if n in submission.holders}
         lines.append(f"\n{assignment.name}")
-        lines += _account("exercises started", asked, started)
-        answered = {
-            problem: holders
-            for problem in assignment.open_problems
-            if (holders := [name for name in files if problem in written[name]])
-        }
+        lines += _account("exercises started", course.written_in(assignment), submission.holders)
         lines += _account("open problems answered", list(assignment.open_problems), answered)
     lines += [f"\nLook: {note}" for note in submission.notes]
     typer.echo(printable("\n".join(lines)))
@@ -79,9 +73,10 @@ def _doubts(submission: Submission, course: Course) -> list[str]:
         return notes_on(judge.verdict(submission, name) for name in submission.versions)
 
 
-def _account(what: str, names: list[str], holders: dict[str, list[str]]) -> list[str]:
+def _account(what: str, names: list[str], all_holders: dict[str, list[str]]) -> list[str]:
     if not names:
         return []
+    holders = {name: all_holders[name] for name in names if name in all_holders}
     files = ", ".join(sorted({file for files in holders.values() for file in files}))
     lines = [f"  {len(holders)} of {len(names)} {what}" + (f", in {files}" if files else "")]
     if holders and (missing := [name for name in names if name not in holders]):
@@ -91,19 +86,11 @@ def _account(what: str, names: list[str], holders: dict[str, list[str]]) -> list
     return lines
 
 
-def _answered_problems(name: str, content: bytes) -> set[str]:
-    text = content.decode("utf-8-sig", errors="replace")
-    if name.lower().endswith(".ipynb"):
-        try:
-            cells = [
-                (cell["metadata"]["problem"], "".join(cell["source"]))
-                for cell in json.loads(text)["cells"]
-                if cell.get("metadata", {}).get("problem")
-            ]
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-            return set()  # the submission's notes say that it cannot be read
-    else:
-        cells = _PROBLEM.findall(text)
-    return {
-        str(key) for key, answer in cells if answer.replace("YOUR ANSWER HERE", "").strip("# \r\n")
-    }
+def _answered_problems(name: str, content: bytes, course: Course) -> set[str]:
+    text = content.decode(errors="replace")
+    try:
+        cells = read_cells(".ipynb" if is_notebook(name) else ".py", text.encode())
+    except Unsafe:
+        return set()  # the submission's notes say that it cannot be read
+    answered = {cell.name for cell in cells if cell.text.replace(TEXT_STUB, "").strip("# \r\n")}
+    return answered & set(course.open_problems)

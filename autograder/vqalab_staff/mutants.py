@@ -52,24 +52,29 @@ class Mutant:
 
 def mutants_of(name: str, solution: str, tensors: Collection[str]) -> Iterator[Mutant]:
     """Of the lines between the markers. `tensors` are the names whose gradient may be cut."""
-    tree, marked, is_inside = ast.parse(solution), set(), False
-    for number, line in enumerate(solution.split("\n"), start=1):
-        is_inside = "BEGIN SOLUTION" in line or (is_inside and "END SOLUTION" not in line)
-        if is_inside:
-            marked.add(number)
-    original, seen = ast.unparse(tree).split("\n"), {ast.unparse(tree)}
-    annotations = _within_annotations(tree)
+    tree, marked = ast.parse(solution), _marked_lines(solution)
+    original, annotations = ast.unparse(tree), _within_annotations(tree)
+    seen = {original}
     for place, node in enumerate(ast.walk(tree)):
         is_read = not isinstance(getattr(node, "ctx", None), ast.Store) and node not in annotations
         if not (isinstance(node, ast.expr) and node.lineno in marked and is_read):
             continue
         for new in _alternatives(node, tensors):
-            if (code := _replaced(tree, place, new)) not in seen:
+            code = _replaced(tree, place, new)
+            if code not in seen:
                 seen.add(code)
-                changed = next(
-                    b for a, b in zip(original, code.split("\n"), strict=False) if a != b
-                )
+                lines = zip(original.split("\n"), code.split("\n"), strict=False)
+                changed = next(after for before, after in lines if before != after)
                 yield Mutant(name, changed.strip(), code, node.lineno)
+
+
+def _marked_lines(solution: str) -> set[int]:
+    marked, is_inside = set(), False
+    for number, line in enumerate(solution.split("\n"), start=1):
+        is_inside = "BEGIN SOLUTION" in line or (is_inside and "END SOLUTION" not in line)
+        if is_inside:
+            marked.add(number)
+    return marked
 
 
 def _within_annotations(tree: ast.Module) -> set[ast.AST]:
@@ -105,8 +110,8 @@ def _alternatives(node: ast.expr, tensors: Collection[str]) -> Iterator[ast.expr
         elif isinstance(value, int):
             yield from (ast.Constant(value + step) for step in (-1, 1))
         elif isinstance(value, float):
-            yield from (ast.Constant(larger) for larger in (0.0, 1e-3))
-        elif isinstance(value, str) and "->" in value:
+            yield from (ast.Constant(other) for other in (0.0, 1e-3))
+        elif isinstance(value, str) and "->" in value:  # an einsum: swap two of its axes
             for index in range(len(value) - 1):
                 if (pair := value[index : index + 2]).isalpha():
                     yield ast.Constant(value[:index] + pair[::-1] + value[index + 2 :])

@@ -27,7 +27,7 @@ def recording(
         found = sorted(file for file in own.recording.rglob("*") if file.is_file())
         return {f.relative_to(own.recording.parent).as_posix(): f.read_bytes() for f in found}
 
-    exercises, gates = released_exercises(course, own), _released_gates(course, own)
+    exercises, gates = _released_exercises(course, own), _released_gates(course, own)
     shipped = [
         each
         for each in own.checks.declarations
@@ -50,14 +50,16 @@ def recording(
         contents.INDEX: json.dumps(index, indent=1).encode(),
         contents.RECORDED_CHECKS: code.encode(),
     }
-    for name in exercises if with_cases else ():
-        if isinstance(exercise := own.catalogue.exercises[name], Derived):
-            recorded[f"{name}.cases"] = record(exercise, secret_seed)
+    if with_cases:
+        for name in exercises:
+            exercise = own.catalogue.exercises[name]
+            if isinstance(exercise, Derived):
+                recorded[f"{name}.cases"] = record(exercise, secret_seed)
     recorded |= {f"files/{name}.kept": content for name, content in files.items()}
     return {f"{contents.RECORDED}/{name}": content for name, content in recorded.items()}
 
 
-def released_exercises(course: Course, own: OwnChecks) -> dict[str, str]:
+def _released_exercises(course: Course, own: OwnChecks) -> dict[str, str]:
     """With their assignments. Practice is among them, and what `-k` has left out."""
     released = {*(assignment.name for assignment in course.assignments), *course.homes.values()}
     return {name: home for name, home in own.homes.items() if home in released}

@@ -8,6 +8,7 @@ from typing import Any
 
 from vqalab.kit.stamp import NOTEBOOK_KEY
 
+TEXT_STUB = "YOUR ANSWER HERE"
 _CELL_START = re.compile(r"^(?=# %%(?:$|\s))", re.MULTILINE)
 _DEFINITION = re.compile(r"^(?:def|class)\s+(\w+)", re.MULTILINE)
 _PROBLEM = re.compile(r'problem="(\w+)"')
@@ -29,11 +30,15 @@ class Cell:
 
     @property
     def defines(self) -> list[str]:
-        return _DEFINITION.findall(self.text) if self.is_code else []
+        return defined_in(self.text) if self.is_code else []
 
     @property
     def is_exercise(self) -> bool:
         return self.name.startswith("answer-")
+
+
+def defined_in(code: str) -> list[str]:
+    return _DEFINITION.findall(code)
 
 
 def decode(content: bytes) -> str:
@@ -95,7 +100,12 @@ def write_notebook(cells: list[Cell], mine: bytes, new: bytes) -> str:
         lines = cell.text.splitlines(keepends=True)
         notebook["cells"].append(cell.stored | {"id": identity, "source": lines})
     notebook["nbformat_minor"] = max(notebook.get("nbformat_minor", 0), _WITH_IDS)
-    notebook.setdefault("metadata", {})[NOTEBOOK_KEY] = json.loads(new)["metadata"][NOTEBOOK_KEY]
+    return with_stamp(notebook, json.loads(new)["metadata"][NOTEBOOK_KEY])
+
+
+def with_stamp(notebook: dict[str, Any], brief: dict[str, Any]) -> str:
+    """The notebook's text, laid out as Jupyter saves it."""
+    notebook.setdefault("metadata", {})[NOTEBOOK_KEY] = brief
     return json.dumps(notebook, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
 
 

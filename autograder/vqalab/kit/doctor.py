@@ -12,6 +12,7 @@ from vqalab.kit.stamp import altered_files, is_the_courses, stamp_in
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _PATIENCE_SECONDS = 300
+_MOST_NAMED = 3
 _INSTALL = "Run `python kit.py setup` in your kit. If that does not help, delete .venv first."
 _FOR_NOTEBOOKS = ("jupyterlab", "ipykernel", "ipywidgets")
 # Each needs those before it: a name, a program that prints what it found, and what to do.
@@ -91,8 +92,9 @@ def _examine_kit(facts: dict[str, str]) -> list[str]:
             and (is_whole_kit or name.startswith("vqalab/"))
         }
         if altered := altered_files(root, needed):
-            more = f" and {len(altered) - 3} more" if len(altered) > 3 else ""
-            problems.append(f"changed or missing: {', '.join(altered[:3])}{more}.\n  {again}")
+            named, others = ", ".join(altered[:_MOST_NAMED]), altered[_MOST_NAMED:]
+            more = f" and {len(others)} more" if others else ""
+            problems.append(f"changed or missing: {named}{more}.\n  {again}")
     return problems
 
 
@@ -105,23 +107,22 @@ def _examine_libraries(facts: dict[str, str]) -> list[str]:
     facts["libraries"] = ", ".join(f"{name} {_version(name)}" for name in names)
     facts["notebooks"] = ", ".join(f"{name} {_version(name)}" for name in _FOR_NOTEBOOKS)
     works, said = _try(f"from {__name__} import unmet; print(unmet())")
-    missing = ", ".join(name for name in names if _version(name) == "missing")
-    if wrong := said if works else missing:
-        return [f"the kit needs {wrong}.\n  {_INSTALL}"]
-    return []
+    wrong = said if works else ", ".join(name for name in names if _version(name) == "missing")
+    return [f"the kit needs {wrong}.\n  {_INSTALL}"] if wrong else []
 
 
 def unmet() -> str:
     """The requirements that are missing, or installed in a version outside their range."""
     from packaging.requirements import Requirement  # it comes with pytest
 
-    return ", ".join(
-        f"{need.name}{need.specifier} (yours is {found})"
-        for need in map(Requirement, metadata.requires("vqalab") or [])
-        if not need.marker
-        if (found := _version(need.name)) == "missing"
-        or not need.specifier.contains(found, prereleases=True)
-    )
+    wrong = []
+    for need in map(Requirement, metadata.requires("vqalab") or []):
+        if need.marker:  # an extra's, or another platform's
+            continue
+        found = _version(need.name)
+        if found == "missing" or not need.specifier.contains(found, prereleases=True):
+            wrong.append(f"{need.name}{need.specifier} (yours is {found})")
+    return ", ".join(wrong)
 
 
 def _version(name: str) -> str:

@@ -16,14 +16,12 @@ _ALIKE = 0.5  # the share of words from which two cells are taken for versions o
 def merge_lines(base: str, mine: str, new: str) -> str | None:
     """Both sides' edits, or None if they changed the same lines differently."""
     lines = base.split("\n")
-    edits = {
-        (start, end, tuple(other[first:last]))
-        for other in (mine.split("\n"), new.split("\n"))
-        for kind, start, end, first, last in SequenceMatcher(
-            None, lines, other, False
-        ).get_opcodes()
-        if kind != "equal"
-    }
+    edits = set()
+    for other in (mine.split("\n"), new.split("\n")):
+        matcher = SequenceMatcher(a=lines, b=other, autojunk=False)
+        for kind, start, end, first, last in matcher.get_opcodes():
+            if kind != "equal":
+                edits.add((start, end, tuple(other[first:last])))
     merged: list[str] = []
     done = 0
     for start, end, replacement in sorted(edits):
@@ -47,8 +45,10 @@ def merge_cells(base: list[Cell], mine: list[Cell], new: list[Cell]) -> Merged:
     added_by_staff = [cell for cell in new if cell not in in_new.values()]
     added_by_student = [cell for cell in mine if cell not in in_mine.values()]
     same = {cell.text: cell for cell in added_by_staff}
-    base_of = {cell: same.pop(cell.text) for cell in added_by_student if cell.text in same}
-    base_of |= {cell: old for pairs in (in_mine, in_new) for old, cell in pairs.items()}
+    base_of = {cell: old for pairs in (in_mine, in_new) for old, cell in pairs.items()}
+    for cell in added_by_student:
+        if cell.text in same:
+            base_of[cell] = same.pop(cell.text)
     my_order, new_order = ([base_of.get(cell, cell) for cell in side] for side in (mine, new))
 
     kept = [cell for cell in my_order if cell in in_mine]
@@ -60,7 +60,8 @@ def merge_cells(base: list[Cell], mine: list[Cell], new: list[Cell]) -> Merged:
         if cell in originals:
             versions = _merge_cell(cell, in_mine.get(cell), in_new.get(cell))
         merged.cells += versions
-        merged.doubled += len(versions) == 2
+        if len(versions) > 1:
+            merged.doubled += 1
     _refuse_hidden_answers(merged.cells, new)
     return merged
 

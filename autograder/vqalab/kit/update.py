@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from vqalab.errors import UsageError
 from vqalab.kit import cells
 from vqalab.kit.cells import Unsafe
-from vqalab.kit.journal import Change, carry_out, finish_interrupted, read_if_present
+from vqalab.kit.journal import UPDATES, Change, carry_out, finish_interrupted, read_if_present
 from vqalab.kit.merge import merge_cells, merge_lines
 from vqalab.kit.stamp import (
     LESSON_FOLDERS,
@@ -25,6 +25,7 @@ from vqalab.kit.unstamped import recover_base
 MAX_KIT_BYTES = 2**30  # unpacked
 _SETTINGS = "assignments/course.toml"
 _TITLE = re.compile(r"""^title\s*=\s*(["'])(.*?)\1\s*(#.*)?$""", re.MULTILINE)
+_ASSIGNMENT = re.compile(r"^\[assignments\.([\w-]+)", re.MULTILINE)
 _ANYWAY = "Nothing was changed. If the staff say that it is the right one, add --anyway."
 
 
@@ -86,7 +87,8 @@ def _read_files(top: Path | zipfile.Path, source: Path) -> tuple[Stamp, dict[str
         if re.search(r"^/|[\\:]|(^|/)\.\.(/|$)", name):
             raise UsageError(f"{source} names a file outside the kit: {name}.")
         file = roots[0] / name
-        if not file.is_file() or digest(content := file.read_bytes()) != expected:
+        content = file.read_bytes() if file.is_file() else None
+        if content is None or digest(content) != expected:
             raise UsageError(f"In {source}, {name} is not as released. Download it again.")
         files[name] = content
     return stamp, files
@@ -96,14 +98,13 @@ def _refuse_wrong_kit(
     root: Path, own: Stamp | None, new: Stamp, files: dict[str, bytes], source: Path
 ) -> None:
     if own:
-        titles, assignments = [own.title, new.title], own.assignments
+        has_same_title, assignments = own.title == new.title, own.assignments
     else:
-        settings = [(root / "vqalab/course.toml").read_bytes(), files[_SETTINGS]]
-        texts = [content.decode(errors="replace").replace("\r", "") for content in settings]
-        titles = [match[2] if (match := _TITLE.search(text)) else "" for text in texts]
+        settings = (root / "vqalab/course.toml").read_bytes()
+        has_same_title = _title_in(settings) == _title_in(files[_SETTINGS])
         stems = {file.stem for folder in LESSON_FOLDERS for file in (root / folder).glob("*.*")}
-        assignments = sorted(stems & set(re.findall(r"^\[assignments\.([\w-]+)", texts[0], re.M)))
-    if titles[0] != titles[1] or (assignments and not set(assignments) & set(new.assignments)):
+        assignments = sorted(stems & set(_ASSIGNMENT.findall(settings.decode(errors="replace"))))
+    if not has_same_title or (assignments and not set(assignments) & set(new.assignments)):
         raise UsageError(
             f"{source} is a kit of another course: '{new.title}', which starts with "
             f"{new.assignments[0]}. {_ANYWAY}"
@@ -113,6 +114,11 @@ def _refuse_wrong_kit(
         raise UsageError(f"{source} is older than your kit: it lacks {lacking}. {_ANYWAY}")
     if own and own.history[:-1][: len(new.history)] == new.history:
         raise UsageError(f"{source} is older than your {own.label}: it is {new.label}. {_ANYWAY}")
+
+
+def _title_in(settings: bytes) -> str:
+    match = _TITLE.search(settings.decode(errors="replace").replace("\r", ""))
+    return match[2] if match else ""
 
 
 def _plan(root: Path, own: Stamp | None, stamp: Stamp, files: dict[str, bytes]) -> Plan:
@@ -164,8 +170,10 @@ def _updated(
         return new, "updated" if is_the_courses(name) else "replaced; any edits are in the backup"
     if is_the_courses(name):
         return new, "replaced; your edits are in the backup"
-    if base is not None and digest(base) in (digest(new), digest(mine)):
-        return (mine, "") if digest(base) == digest(new) else (new, "updated")
+    if base is not None and digest(base) == digest(new):
+        return mine, ""
+    if base is not None and digest(base) == digest(mine):
+        return new, "updated"
     if is_lesson:
         return _merged_lesson(root, name, base, mine, new)
     if base is None:
@@ -202,8 +210,10 @@ def _merged_lesson(
 
 def _first_notebook(root: Path, name: str) -> list[cells.Cell]:
     """A notebook as it was before any update, which would have given it new ids."""
-    backups = sorted(root.glob(f".vqalab/update-*/backup/{name}"), key=lambda f: f.stat().st_mtime)
-    if not (content := read_if_present([*backups, root / name][0])):
+    backups = root.glob(f"{UPDATES}/update-*/backup/{name}")
+    oldest = min(backups, key=lambda file: file.stat().st_mtime, default=root / name)
+    content = read_if_present(oldest)
+    if not content:
         raise Unsafe(f"without {name}, your edits cannot be told from the staff's changes")
     return cells.read_cells(name, content)
 
@@ -224,7 +234,8 @@ def _account(plan: Plan, stamp: Stamp, kept: str) -> list[str]:
     for name in routine:
         del told[name]
     if routine:
-        told["vqalab/"] = f"the checks: {len(routine)} file{'s' * (len(routine) > 1)} changed"
+        files = "files" if len(routine) > 1 else "file"
+        told["vqalab/"] = f"the checks: {len(routine)} {files} changed"
     told |= {name: f"LEFT AS IT WAS: {cause}" for name, cause in plan.left.items()}
     width = max(map(len, told), default=0)
     lines = [f"You now have {stamp.label}."]

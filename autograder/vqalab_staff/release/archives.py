@@ -4,14 +4,17 @@ import io
 import zipfile
 from pathlib import Path
 
-import tomli
-
+from vqalab.contents import settings_in
 from vqalab.course import Course
 from vqalab.files import write_atomically
 
 Files = dict[str, bytes]  # by relative path, with forward slashes
 
 TEMPLATES = Path(__file__).parent / "templates"
+
+
+def notebook_path(step: str, assignment: str) -> str:
+    return f"{step}/{assignment}/{assignment}.ipynb"
 
 
 def root_for(course: Course, out: Path) -> Path:
@@ -41,10 +44,8 @@ def write_folder(root: Path, files: Files) -> None:
 
 def write_generated(root: Path, files: Files) -> None:
     """Also remove what an earlier release made for an assignment that the course has dropped."""
-    listed = root / "assignments/course.toml"
-    before = tomli.loads(listed.read_text(encoding="utf-8")) if listed.is_file() else {}
-    for name in before.get("assignments", {}):
-        notebooks = (f"{step}/{name}/{name}.ipynb" for step in ("source", "release"))
+    for name in settings_in(root / "assignments").get("assignments", {}):
+        notebooks = (notebook_path(step, name) for step in ("source", "release"))
         for stale in {f"assignments/{name}.py", *notebooks} - set(files):
             (root / stale).unlink(missing_ok=True)
     write_folder(root, files)

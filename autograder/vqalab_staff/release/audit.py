@@ -16,7 +16,7 @@ from vqalab.grading.catalogue import OwnChecks, own_checks
 from vqalab.specs.declared import WrongAnswer
 from vqalab_staff.release.archives import Files, read_folder
 from vqalab_staff.release.bundles import STAFF
-from vqalab_staff.release.stubs import find_regions, lesson_file, read_lesson
+from vqalab_staff.release.stubs import find_regions, lesson_file, lesson_files, read_lesson
 
 # Shorter pieces occur by chance. Lengths are counted without white space.
 _SHORTEST_ANSWER = 24
@@ -38,6 +38,11 @@ class Secret:
     text: str  # without layout
     is_authors: bool = False  # then vqalab's own files can hold it only by chance
 
+    @property
+    def is_answer(self) -> bool:
+        """The other secrets may go to Gradescope."""
+        return self.kind.endswith("answer")
+
 
 def _bare(text: str) -> str:
     return _LAYOUT.sub("", text)
@@ -45,34 +50,40 @@ def _bare(text: str) -> str:
 
 def find_secrets(course: Course, seed: int) -> list[Secret]:
     secrets = [Secret("the secret seed", "", str(seed))] if len(str(seed)) >= SHORTEST_SEED else []
+    authors_lessons = {course.homes[name] for name in course.projects}
     if own := own_checks(course):
         secrets += _in_checks(own)
-    for assignment in course.assignments:
-        file, text = lesson_file(course, assignment.name), read_lesson(course, assignment.name)
-        lines, is_authors = text.split("\n"), bool(own and assignment.name in own.homes.values())
-        is_authors |= any(name in course.projects for name in assignment.gates)
-        try:
-            pieces = list(_pieces(text))
-        except SyntaxError as error:
-            raise UsageError(f"{file}:{error.lineno}: {error.msg}.") from error
-        for region in find_regions(text, file):
-            inside = range(region.first + 2, region.last + 1)  # counted from 1
-            if region.is_code:
-                kind, found = "an answer", [piece for piece in pieces if piece[0] in inside]
-                if is_authors:
-                    found = [piece for piece in found if not _ONLY_NAMES.fullmatch(piece[1])]
-                # However short an answer is, its longest piece counts.
-                shortest = min(_SHORTEST_ANSWER, max((len(code) for _, code in found), default=0))
-                shortest = max(shortest, _SHORTEST_OF_AN_AUTHOR * is_authors)
-            else:
-                kind, shortest = "a model answer", _SHORTEST_PROSE
-                found = [(line, _bare(lines[line - 1])) for line in inside]
-            secrets += [
-                Secret(kind, f"{file}:{n}", t, is_authors) for n, t in found if len(t) >= shortest
-            ]
+        authors_lessons.update(own.homes.values())
+    for name in (assignment.name for assignment in course.assignments):
+        text, file = read_lesson(course, name), lesson_file(course, name)
+        secrets += _in_lesson(text, file, name in authors_lessons)
     for name, content in read_folder(STAFF.parent, "vqalab_staff/hidden", "*.py").items():
         secrets += [Secret("a hidden check", f"{name}:{n}", t) for n, t in _runs(content.decode())]
     return secrets
+
+
+def _in_lesson(text: str, file: str, is_authors: bool) -> Iterator[Secret]:
+    lines = text.split("\n")
+    try:
+        pieces = list(_pieces(text))
+    except SyntaxError as error:
+        raise UsageError(f"{file}:{error.lineno}: {error.msg}.") from error
+    if is_authors:
+        pieces = [(line, code) for line, code in pieces if not _ONLY_NAMES.fullmatch(code)]
+    for region in find_regions(text, file):
+        inside = range(region.first + 2, region.last + 1)  # counted from 1
+        if region.is_code:
+            kind, found = "an answer", [(line, code) for line, code in pieces if line in inside]
+            # However short an answer is, its longest piece counts.
+            shortest = min(_SHORTEST_ANSWER, max((len(code) for _, code in found), default=0))
+            if is_authors:
+                shortest = max(shortest, _SHORTEST_OF_AN_AUTHOR)
+        else:
+            kind, shortest = "a model answer", _SHORTEST_PROSE
+            found = [(line, _bare(lines[line - 1])) for line in inside]
+        for line, piece in found:
+            if len(piece) >= shortest:
+                yield Secret(kind, f"{file}:{line}", piece, is_authors)
 
 
 def _in_checks(own: OwnChecks) -> Iterator[Secret]:
@@ -112,10 +123,9 @@ def _pieces(source: str) -> Iterator[tuple[int, str]]:
 def outside_markers(course: Course) -> Files:
     """The lessons with their marked regions blanked: a leak there is named by the line to edit."""
     files = {}
-    for assignment in course.assignments:
-        file, text = lesson_file(course, assignment.name), read_lesson(course, assignment.name)
-        lines = text.split("\n")
-        for region in find_regions(text, file):
+    for file, lesson in lesson_files(course).items():
+        lines = lesson.decode().split("\n")
+        for region in find_regions(lesson.decode(), file):
             lines[region.first : region.last + 1] = [""] * (region.last + 1 - region.first)
         files[file] = "\n".join(lines).encode()
     return files
@@ -124,13 +134,14 @@ def outside_markers(course: Course) -> Files:
 def find_leaks(files: Files, secrets: list[Secret]) -> list[str]:
     leaks: dict[str, str] = {}
     for name, content in files.items():
+        is_vqalabs = _VQALABS_OWN.match(name)
+        sought = [secret for secret in secrets if not (secret.is_authors and is_vqalabs)]
         for place, text in _readable(name, content):
             lines = [_bare(line) for line in text.split("\n")]
             ends, whole = list(itertools.accumulate(map(len, lines))), "".join(lines)
-            for secret in secrets:
-                if secret.is_authors and _VQALABS_OWN.match(name):
-                    continue
-                if (start := whole.find(secret.text)) >= 0:
+            for secret in sought:
+                start = whole.find(secret.text)
+                if start >= 0:
                     where = f"{place}{bisect.bisect_right(ends, start) + 1}"
                     origin = f", from {secret.origin}" if secret.origin else ""
                     leaks.setdefault(where, f"{where} holds {secret.kind}{origin}")

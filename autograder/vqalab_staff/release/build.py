@@ -17,7 +17,7 @@ from vqalab.grading.catalogue import own_checks
 from vqalab.grading.judge import Judge
 from vqalab.grading.submission import assemble
 from vqalab.grading.suite import public_suite
-from vqalab.kit.stamp import STAMP_FILE, Stamp
+from vqalab.kit.stamp import LESSON_FOLDERS, STAMP_FILE, Stamp
 from vqalab.results import Result
 from vqalab_staff.hidden import hidden_suite, secret_seed
 from vqalab_staff.recordings import recording
@@ -36,25 +36,23 @@ from vqalab_staff.release.notebooks import convert, generate, load_config
 from vqalab_staff.release.projects import project_spreads
 from vqalab_staff.release.soundness import gate_spreads, refuse_unsound
 from vqalab_staff.release.stamping import read_history, write_history
-from vqalab_staff.release.stubs import lesson_file, read_lesson, stub_files
-
-_MOST_NAMED = 10
+from vqalab_staff.release.stubs import lesson_file, lesson_files, stub_files
+from vqalab_staff.words import some
 
 
 def build(
     course: Course, out: Path, selection: str, say: Callable[[str], None], through: str = ""
 ) -> None:
     """With `through`, later assignments are neither checked nor released, so may be unfinished."""
-    whole, course = course, weeks.through(course, through) if through else course
+    whole = course
+    if through:
+        course = weeks.through(whole, through)
     course.select(selection)  # an unknown name is refused before the slow passes
     out /= course.output_name
     root = root_for(course, out)
     seed = secret_seed(course)
     stubs = stub_files(course)
-    secrets = audit.find_secrets(course, seed)
-    for later in whole.assignments[len(course.assignments) :]:
-        with contextlib.suppress(UsageError):
-            secrets += audit.find_secrets(replace(whole, assignments=(later,)), seed)
+    secrets = _secrets(course, whole, seed)
     audit.refuse_leaks(audit.outside_markers(course), secrets)
     if own_checks(course):
         code = recording(course, with_cases=False)  # a leak there is told before the slow passes
@@ -70,12 +68,12 @@ def build(
         kit = student_kit(course, generated, read_history(root))
         gradescope = gradescope_archive(course, seed, selection)
         audit.refuse_leaks(kit, secrets)
-        audit.refuse_leaks(gradescope, [s for s in secrets if s.kind.endswith("answer")])
+        audit.refuse_leaks(gradescope, [secret for secret in secrets if secret.is_answer])
         say(f"The markers are well formed, and the kit's {len(kit)} files hold no secret.")
         if len(str(seed)) < audit.SHORTEST_SEED:
             say("The seed is short enough to guess, and too short to search for. Use a longer one.")
 
-        handed_out = {n: kit[n] for n in kit if n.startswith(("assignments/", "notebooks/"))}
+        handed_out = {name: kit[name] for name in kit if name.startswith(LESSON_FOLDERS)}
         untouched = verify(course, seed, handed_out)
         if own_checks(course):  # also by the recording, which is all that Gradescope has
             write_folder(trial / "gradescope", gradescope)
@@ -91,8 +89,7 @@ def build(
 
     if course.folder.name == "solutions" and (left_out := undeclared_files(course.folder)):
         say(
-            f"Students do not get {', '.join(left_out[:_MOST_NAMED])}"
-            f"{' and more' * (len(left_out) > _MOST_NAMED)}. "
+            f"Students do not get {some(left_out)}. "
             f'To ship a file, list it at the top of course.toml: files = ["{left_out[0]}"].'
         )
     root.mkdir(parents=True, exist_ok=True)
@@ -107,6 +104,15 @@ def build(
     write_atomically(out / "vqalab-gradescope.zip", zipped(gradescope))
     say(f"For students:   {out / 'vqalab-student.zip'} ({stamp.label})")
     say(f"For Gradescope: {out / 'vqalab-gradescope.zip'} (holds the hidden suite and its seed)")
+
+
+def _secrets(course: Course, whole: Course, seed: int) -> list[audit.Secret]:
+    """Also those of the later weeks, as far as their lessons can be read."""
+    secrets = audit.find_secrets(course, seed)
+    for later in whole.assignments[len(course.assignments) :]:
+        with contextlib.suppress(UsageError):
+            secrets += audit.find_secrets(replace(whole, assignments=(later,)), seed)
+    return list(dict.fromkeys(secrets))  # each search finds the seed and the checks again
 
 
 def verify(course: Course, seed: int, handed_out: Files) -> Result:
@@ -128,11 +134,10 @@ def verify(course: Course, seed: int, handed_out: Files) -> Result:
 
 
 def _require_solved(course: Course, judge: Judge, kind: str) -> None:
-    names = [assignment.name for assignment in course.assignments]
-    lessons = {lesson_file(course, name): read_lesson(course, name).encode() for name in names}
-    solutions = assemble(lessons, judge.course)
+    solutions = assemble(lesson_files(course), judge.course)
     for name in course.points:
-        if (verdict := judge.verdict(solutions, name)).status != "passed":
+        verdict = judge.verdict(solutions, name)
+        if verdict.status != "passed":
             raise UsageError(
                 f"{verdict.where or course.folder.name}: the solution fails the {kind} "
                 f"checks of {name}, so nothing was released.\n{verdict.message}"

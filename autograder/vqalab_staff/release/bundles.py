@@ -12,12 +12,14 @@ import vqalab_staff
 from vqalab import contents
 from vqalab.course import Assignment, Course
 from vqalab.grading.catalogue import catalogue_of, own_checks
+from vqalab.kit.cells import defined_in
 from vqalab.specs.catalogue import installed_catalogue
 from vqalab_staff.recordings import recording
 from vqalab_staff.release.archives import TEMPLATES, Files, read_folder
+from vqalab_staff.release.pruning import keep_checks
 from vqalab_staff.release.stamping import current_terms, stamped
-from vqalab_staff.release.stubs import read_lesson
-from vqalab_staff.release.weeks import keep_checks, settings_of, withheld_assignments
+from vqalab_staff.release.stubs import lesson_files
+from vqalab_staff.release.weeks import settings_of, withheld_assignments
 
 STAFF = Path(vqalab_staff.__file__).parent
 
@@ -30,22 +32,7 @@ def templates(kind: str) -> Files:
 def student_kit(course: Course, generated: Files, history: Sequence[str] = ()) -> Files:
     """`generated` holds `assignments/` and `release/`; `history`, the ids of earlier kits."""
     kit = templates("kit") | _public_package(course)
-    oldest, too_new = (
-        int(re.findall(rf"{sign}3\.(\d+)", metadata.metadata("vqalab")["Requires-Python"])[0])
-        for sign in (">=", "<")
-    )
-    marked = [each for each in course.assignments if each.exercises]
-    kit["README.md"] = _filled(
-        kit["README.md"],
-        title=course.title,
-        lessons=", ".join(map(_listed, course.assignments)),
-        first=(marked or course.assignments)[0].name.partition("_")[0],
-        exercises=len(course.written),
-        gates=len(course.gates) - len(course.projects),
-        points=f"{sum(course.points.values()):g}",
-        pythons=f"3.{oldest} to 3.{too_new - 1}",
-        libraries=", ".join(f"`{name}`" for name in ("torch", "numpy", *course.libraries)),
-    )
+    kit["README.md"] = _readme(kit["README.md"], course)
     for name, content in generated.items():
         if name.startswith("assignments/"):
             kit[name] = content
@@ -55,10 +42,26 @@ def student_kit(course: Course, generated: Files, history: Sequence[str] = ()) -
     if withheld_assignments(course) or own_checks(course):
         lessons = {name: kit[name] for name in kit if name.startswith("assignments/")}
         # By the lessons and not by course.toml, which leaves out what is only practice.
-        defined = re.findall(rb"^(?:def|class) +(\w+)", b"\n".join(lessons.values()), re.MULTILINE)
-        installed = catalogue_of(course).installed
-        kit = keep_checks(kit, {name.decode() for name in defined} & installed, lessons)
+        defined = defined_in(b"\n".join(lessons.values()).decode(errors="replace"))
+        kit = keep_checks(kit, set(defined) & catalogue_of(course).installed, lessons)
     return stamped(kit, course, history)
+
+
+def _readme(template: bytes, course: Course) -> bytes:
+    pythons = metadata.metadata("vqalab")["Requires-Python"]
+    oldest, too_new = (int(re.findall(rf"{sign}3\.(\d+)", pythons)[0]) for sign in (">=", "<"))
+    first = next((each for each in course.assignments if each.exercises), course.assignments[0])
+    return _filled(
+        template,
+        title=course.title,
+        lessons=", ".join(map(_listed, course.assignments)),
+        first=first.name.partition("_")[0],
+        exercises=len(course.written),
+        gates=len(course.gates) - len(course.projects),
+        points=f"{sum(course.points.values()):g}",
+        pythons=f"3.{oldest} to 3.{too_new - 1}",
+        libraries=", ".join(f"`{name}`" for name in ("torch", "numpy", *course.libraries)),
+    )
 
 
 def _listed(assignment: Assignment) -> str:
@@ -114,15 +117,10 @@ def _package(course: Course) -> Files:
     """The engine, and the installed course only if this one has its exercises or imports it."""
     package = read_folder(Path(vqalab.__file__).parents[1], "vqalab")
     content = "|".join(installed_catalogue().content)
-    code = [
-        *(read_lesson(course, each.name) for each in course.assignments),
-        *(
-            each.decode(errors="replace")
-            for each in contents.declared_files(course.folder).values()
-        ),
-        contents.read_checks(course.folder),
-    ]
-    imports_it = re.search(rf"\bvqalab(\.| import .*)({content})\b", "\n".join(code))
+    files = [*lesson_files(course).values(), *contents.declared_files(course.folder).values()]
+    files.append(contents.read_checks(course.folder).encode())
+    code = b"\n".join(files).decode(errors="replace")
+    imports_it = re.search(rf"\bvqalab(\.| import .*)({content})\b", code)
     own = own_checks(course)
     if imports_it or not own or set(course.points) - {*own.homes, *own.gate_names}:
         return package

@@ -8,7 +8,7 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_output
-from nbgrader.api import Grade, Gradebook, MissingEntry, SubmittedNotebook
+from nbgrader.api import Grade, Gradebook, MissingEntry, SubmittedAssignment, SubmittedNotebook
 from nbgrader.coursedir import CourseDirectory
 from sqlalchemy.engine import make_url
 
@@ -16,9 +16,9 @@ from vqalab.course import Assignment, Course
 from vqalab.errors import UsageError, printable
 from vqalab.grading.submission import is_ignored
 from vqalab.results import Result, Verdict
-from vqalab_staff.release.archives import write_folder
+from vqalab_staff.release.archives import notebook_path, write_folder
 from vqalab_staff.release.autograde import describe
-from vqalab_staff.release.notebooks import load_config, notebook_path
+from vqalab_staff.release.notebooks import load_config
 from vqalab_staff.release.plugins import late_penalty
 from vqalab_staff.release.restore import find_answers, is_hidden, restore
 from vqalab_staff.release.saved_cells import read_cells as read_cells
@@ -79,19 +79,13 @@ def write_marks(
     with open_gradebook(root) as gradebook:
         for assignment in course.assignments:
             release = nbformat.read(root / notebook_path("release", assignment.name), as_version=4)
-            if result.status == "graded" and (notebook := _combine(versions, release)):
+            notebook = _combine(versions, release) if result.status == "graded" else None
+            if notebook:
                 earlier = _add_verdicts(root, result.student, assignment, notebook, verdicts)
-                stamp = _file_away(root, result.student, assignment, notebook, submitted)
-                gradebook.update_or_create_student(result.student)
-                try:
-                    with gradebook.db.no_autoflush:  # or SQLAlchemy warns of nbgrader's ways
-                        entry = gradebook.update_or_create_submission(
-                            assignment.name, result.student
-                        )
-                except MissingEntry as error:
-                    raise UsageError(f"{error}. Run `vqalab-staff release` again.") from error
+                time = _file_away(root, result.student, assignment, notebook, submitted)
+                entry = _submission(gradebook, assignment, result.student)
                 if lateness or not entry.timestamp:
-                    entry.timestamp = stamp and stamp.replace(tzinfo=None)  # it is in UTC
+                    entry.timestamp = time.replace(tzinfo=None) if time else None  # it is in UTC
                 _record_verdicts(entry.notebooks[0], verdicts)
                 _record_problems(entry.notebooks[0], notebook, release, earlier)
                 gradebook.db.commit()
@@ -122,23 +116,31 @@ def untagged(markdown: str) -> str:
     return re.sub(r"<(?=[A-Za-z/!?])", "< ", markdown)
 
 
+def _submission(gradebook: Gradebook, assignment: Assignment, student: str) -> SubmittedAssignment:
+    gradebook.update_or_create_student(student)
+    try:
+        with gradebook.db.no_autoflush:  # or SQLAlchemy warns of nbgrader's ways
+            return gradebook.update_or_create_submission(assignment.name, student)
+    except MissingEntry as error:
+        raise UsageError(f"{error}. Run `vqalab-staff release` again.") from error
+
+
 def _combine(versions: list[list[NotebookNode]], release: NotebookNode) -> NotebookNode | None:
     """The file that was graded, with the written answers that stand in another one only."""
     holders = [(cells, found) for cells in versions if (found := find_answers(cells, release))]
     if not holders:
         return None
     stubs = {cell.source.strip() for cell in release.cells}
-    edited = (
-        cells
-        for cells, found in holders
-        if any(
-            cells[i].cell_type == "code" and cells[i].source not in stubs for i in found.values()
-        )
-    )
+
+    def is_edited_code(cell: NotebookNode) -> bool:
+        return cell.cell_type == "code" and cell.source not in stubs
+
+    edited = (c for c, found in holders if any(is_edited_code(c[i]) for i in found.values()))
     notebook = restore(next(edited, holders[0][0]), release)
     for cell in (cell for cell in notebook.cells if cell.cell_type == "markdown"):
-        written = [cells[found[cell.id]].source for cells, found in holders if cell.id in found]
-        if written := list(dict.fromkeys(text for text in written if text != TEXT_STUB)):
+        texts = [cells[found[cell.id]].source for cells, found in holders if cell.id in found]
+        written = dict.fromkeys(text for text in texts if text != TEXT_STUB)
+        if written:
             cell.source = "\n\n*In another file:*\n\n".join(written)
         if cell.source not in stubs:
             cell.source = untagged(cell.source)

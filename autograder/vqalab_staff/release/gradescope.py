@@ -124,7 +124,7 @@ def _run_checks(results: Results, submission: Submission, seconds: float) -> Non
     # Public first: nothing that a worker learns of the hidden cases can reach a visible message.
     # One judge at a time: each has its own copy of torch in memory.
     course = results.course
-    names = sorted(course.points, key=course.projects.__contains__)  # those take longest: last
+    names = sorted(course.points, key=lambda name: name in course.projects)  # the slowest last
     with Judge(course, public_suite()) as judge:
         print("Confinement:", ", ".join(judge.confinement) or "none", flush=True)
         for name in names:

@@ -23,8 +23,9 @@ from vqalab.contents import declared_files
 from vqalab.course import Assignment, Course
 from vqalab.errors import UsageError
 from vqalab.grading.catalogue import own_checks
+from vqalab.kit.cells import defined_in
 from vqalab_staff.release import outline
-from vqalab_staff.release.archives import TEMPLATES, Files, read_folder, write_folder
+from vqalab_staff.release.archives import TEMPLATES, Files, notebook_path, read_folder, write_folder
 from vqalab_staff.release.diagrams import embed_pictures
 from vqalab_staff.release.stubs import CODE_STUB, TEXT_STUB, lesson_file, read_lesson
 
@@ -39,65 +40,69 @@ import vqalab_staff.release.autograde
 vqalab_staff.release.autograde.mark("{{name}}")
 ### END HIDDEN TESTS"""
 _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
-_DEFINITION = re.compile(r"^(?:def|class)\s+(\w+)", re.MULTILINE)
 _WHOLE_REGION = re.compile(r"#* *BEGIN SOLUTION\n((?!END SOLUTION).)*END SOLUTION", re.DOTALL)
 _CHECK = re.compile(r"""lab\.check\(["'](\w+)["']\)""")
-
-
-def notebook_path(step: str, assignment: str) -> str:
-    return f"{step}/{assignment}/{assignment}.ipynb"
-
-
-def defined_in(code: str) -> list[str]:
-    return _DEFINITION.findall(code)
 
 
 def source_notebook(course: Course, assignment: Assignment) -> NotebookNode:
     """The lesson with its answers, nbgrader's metadata, and a hidden cell after each check."""
     file = lesson_file(course, assignment.name)
-    points = {**assignment.exercises, **assignment.gates}
-    answered = course.written_in(assignment)
-    gates = [name for name in assignment.gates if name not in answered]
-    written = jupytext.reads(read_lesson(course, assignment.name), fmt="py:percent").cells
-    if (own := own_checks(course)) and (
-        assignment.name in own.homes.values() or set(own.gate_names) & set(assignment.gates)
-    ):
-        written = outline.completed(written, answered, gates)
     cells = []
-    for cell in written:
-        tags, problem = cell.metadata.get("tags", []), cell.metadata.get("problem")
-        cell.metadata = NotebookNode()
+    for cell in _lesson_cells(course, assignment):
         cell.id = "lesson-" + hashlib.sha256(cell.source.encode()).hexdigest()[:8]
         if cell.cell_type == "markdown":
             cell.source = embed_pictures(cell.source, course.folder, file)
-        cells.append(cell)
-        # What course.toml does not list is practice: it stays in the lesson, and earns nothing.
-        if problem:
-            if not _WHOLE_REGION.fullmatch(cell.source.strip()):
-                raise UsageError(
-                    f"{file}: all of the cell for {problem} must lie between "
-                    "### BEGIN SOLUTION and ### END SOLUTION."
-                )
-            if problem not in assignment.open_problems:  # nbgrader has no answer without points
-                cell.source, cell.id = TEXT_STUB, f"practice-{problem}"
-                continue
-            _label(cell, problem, solution=True, points=assignment.open_problems[problem])
-            cell.metadata["problem"] = problem
-        elif "exercise" in tags and (names := defined_in(cell.source)):
-            _label(cell, f"answer-{names[-1]}", solution=True)
-        elif "check" in tags and (match := _CHECK.fullmatch(cell.source.strip())):
-            if (name := match[1]) not in points:
-                continue
-            _label(cell, f"check-{name}")
-            cells.append(new_code_cell(_HIDDEN_CELL.format(name=name, points=points[name])))
-            _label(cells[-1], name, points=points[name])
-        elif "BEGIN SOLUTION" in cell.source:
-            raise UsageError(f'{file}: a cell with an answer needs tags=["exercise"] or problem=.')
-    first_code = int(cells[0].cell_type != "code")
-    cells.insert(
-        first_code, new_code_cell((TEMPLATES / "colab.txt").read_text().strip(), id="colab")
-    )
+        cells += _labelled(cell, assignment, file)
+    colab = new_code_cell((TEMPLATES / "colab.txt").read_text().strip(), id="colab")
+    cells.insert(0 if cells[0].cell_type == "code" else 1, colab)
+    _make_ids_distinct(cells, file)
+    _require_cells(course, assignment, {cell.id for cell in cells})
+    return new_notebook(cells=cells, metadata={"kernelspec": _KERNEL})
 
+
+def _lesson_cells(course: Course, assignment: Assignment) -> list[NotebookNode]:
+    """As written, and for an author's own exercises and gates also those that need not be."""
+    cells = jupytext.reads(read_lesson(course, assignment.name), fmt="py:percent").cells
+    own = own_checks(course)
+    if own and (assignment.name in own.homes.values() or set(own.gate_names) & {*assignment.gates}):
+        written = course.written_in(assignment)
+        gates = [name for name in assignment.gates if name not in written]
+        return outline.completed(cells, written, gates)
+    return cells
+
+
+def _labelled(cell: NotebookNode, assignment: Assignment, file: str) -> list[NotebookNode]:
+    """The cell with nbgrader's metadata in place of the author's, and any hidden cell below it.
+
+    What course.toml does not list is practice: it stays in the lesson, and earns nothing.
+    """
+    tags, problem = cell.metadata.get("tags", []), cell.metadata.get("problem")
+    cell.metadata = NotebookNode()
+    if problem and not _WHOLE_REGION.fullmatch(cell.source.strip()):
+        raise UsageError(
+            f"{file}: all of the cell for {problem} must lie between "
+            "### BEGIN SOLUTION and ### END SOLUTION."
+        )
+    if problem and problem in assignment.open_problems:
+        _label(cell, problem, solution=True, points=assignment.open_problems[problem])
+        cell.metadata["problem"] = problem
+    elif problem:  # nbgrader has no answer without points
+        cell.source, cell.id = TEXT_STUB, f"practice-{problem}"
+    elif "exercise" in tags and (names := defined_in(cell.source)):
+        _label(cell, f"answer-{names[-1]}", solution=True)
+    elif "check" in tags and (match := _CHECK.fullmatch(cell.source.strip())):
+        name, points = match[1], {**assignment.exercises, **assignment.gates}
+        if name in points:
+            hidden = new_code_cell(_HIDDEN_CELL.format(name=name, points=points[name]))
+            _label(cell, f"check-{name}")
+            _label(hidden, name, points=points[name])
+            return [cell, hidden]
+    elif "BEGIN SOLUTION" in cell.source:
+        raise UsageError(f'{file}: a cell with an answer needs tags=["exercise"] or problem=.')
+    return [cell]
+
+
+def _make_ids_distinct(cells: list[NotebookNode], file: str) -> None:
     seen = Counter[str]()
     for cell in cells:
         seen[cell.id] += 1
@@ -105,13 +110,17 @@ def source_notebook(course: Course, assignment: Assignment) -> NotebookNode:
             if "nbgrader" in cell.metadata:
                 raise UsageError(f"{file} has two cells for {cell.id}.")
             cell.id += f"-{seen[cell.id]}"
-    needed = {f"answer-{name}": f'tags=["exercise"] for {name}' for name in answered}
-    needed |= {name: f'the tag "check" and lab.check("{name}")' for name in points}
+
+
+def _require_cells(course: Course, assignment: Assignment, ids: set[str]) -> None:
+    needed = {f"answer-{n}": f'tags=["exercise"] for {n}' for n in course.written_in(assignment)}
+    for name in (*assignment.exercises, *assignment.gates):
+        needed[name] = f'the tag "check" and lab.check("{name}")'
     needed |= {name: f'problem="{name}"' for name in assignment.open_problems}
     for key, description in needed.items():
-        if key not in seen:
+        if key not in ids:
+            file = lesson_file(course, assignment.name)
             raise UsageError(f"{file} needs a cell with {description}, which course.toml lists.")
-    return new_notebook(cells=cells, metadata={"kernelspec": _KERNEL})
 
 
 def _label(

@@ -29,7 +29,7 @@ def completed(
                 done.append(_cell(missing[name], "check"))
     done += [_cell(missing[gate], "check") for gate in gates if gate in missing]
     if "Lab(" not in code:
-        done.insert(int(done[0].cell_type == "markdown"), _cell(_OPENS_LAB, ""))
+        done.insert(1 if done[0].cell_type == "markdown" else 0, _cell(_OPENS_LAB, ""))
     return done
 
 

@@ -13,7 +13,7 @@ from nbgrader.preprocessors import NbGraderPreprocessor
 
 from vqalab.course import LatePolicy, load_course
 from vqalab_staff.grades.marks import days_late, share_lost
-from vqalab_staff.release.notebooks import notebook_path
+from vqalab_staff.release.archives import notebook_path
 from vqalab_staff.release.restore import restore
 
 

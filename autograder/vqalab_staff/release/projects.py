@@ -13,7 +13,7 @@ from vqalab.grading.submission import assemble
 from vqalab.results import Verdict, looks_at
 from vqalab.specs.project import Project
 from vqalab_staff.hidden import hidden_suite
-from vqalab_staff.release.stubs import lesson_file, read_lesson
+from vqalab_staff.release.stubs import lesson_files
 
 PROJECT_SEEDS = 3
 CONSTANTS_TRIED = 200
@@ -39,10 +39,8 @@ def project_spreads(course: Course, seed: int) -> Iterator[str]:
 
 
 def _proved(course: Course, project: Project, where: str, seed: int) -> Verdict:
-    names = [assignment.name for assignment in course.assignments]
-    lessons = {lesson_file(course, name): read_lesson(course, name).encode() for name in names}
     judge = LiveJudge(course, hidden_suite(seed))
-    verdict = judge.verdict(assemble(lessons, course), project.name)
+    verdict = judge.verdict(assemble(lesson_files(course), course), project.name)
     if verdict.status == "passed":
         _refuse_easy_thresholds(judge, project, where)
     if verdict.status != "passed" or verdict.doubts:
@@ -60,7 +58,8 @@ def _refuse_easy_thresholds(judge: LiveJudge, project: Project, where: str) -> N
     inputs = {name: array.copy() for name, array in exam.test.items()}
     predictions = steps.predict(project.name, judge.runner.answers, inputs)["predictions"]
     for constant in _constants_like(predictions):
-        if (found := spec.assess(exam, {"predictions": constant})).share:
+        found = spec.assess(exam, {"predictions": constant})
+        if found.share:
             raise UsageError(
                 f"{where}: a model that gives one answer to everything earns {found.share:.0%} of "
                 f"{project.name}, with a {project.measure} of {found.measures[project.measure]:g}. "

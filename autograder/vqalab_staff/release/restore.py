@@ -9,7 +9,7 @@ import copy
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from vqalab_staff.release.notebooks import defined_in
+from vqalab.kit.cells import defined_in
 
 NOT_FOUND = "*The cell for this answer was not found. Look for it above.*"
 
@@ -34,8 +34,9 @@ def find_answers(cells: list[NotebookNode], release: NotebookNode) -> dict[str, 
                 for place, cell in enumerate(cells)
                 if model.id in (cell.get("id"), cell.metadata.get("problem"), _grade_id(cell))
             ] or [place + 1 for place, cell in enumerate(cells[:-1]) if cell.source == question]
-        if places := [place for place in places if place not in found.values()]:
-            found[model.id] = places[-1]
+        free = [place for place in places if place not in found.values()]
+        if free:
+            found[model.id] = free[-1]
     return found
 
 

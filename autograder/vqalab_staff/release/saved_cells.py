@@ -7,6 +7,8 @@ import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_output
 
+_MOST_CHARACTERS = 10_000  # of one output
+
 
 def read_cells(name: str, content: bytes) -> list[NotebookNode]:
     """A file as cells. One that cannot be read has none: the judge has already said why."""
@@ -31,5 +33,5 @@ def _plain(output: NotebookNode) -> NotebookNode | None:
     picture = "".join(str(data.get("image/png", "")).split())
     if re.fullmatch(r"[A-Za-z0-9+/=]+", picture):
         return new_output("display_data", {"image/png": picture})
-    text = str(output.get("text") or data.get("text/plain", ""))[:10_000]
+    text = str(output.get("text") or data.get("text/plain", ""))[:_MOST_CHARACTERS]
     return new_output("stream", name="stdout", text=text) if text else None

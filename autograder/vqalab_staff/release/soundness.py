@@ -28,7 +28,8 @@ GATE_SEEDS = 5
 
 
 def refuse_unsound(course: Course, seed: int) -> None:
-    if (own := own_checks(course)) is None:
+    own = own_checks(course)
+    if own is None:
         return
     judge = LiveJudge(course, hidden_suite(seed))
     for name in (name for name in course.exercises if name in own.homes):
@@ -38,10 +39,11 @@ def refuse_unsound(course: Course, seed: int) -> None:
 
 def gate_spreads(course: Course, seed: int) -> Iterator[str]:
     """What the solutions reach in each of the author's gates. They must pass on every seed."""
-    if (own := own_checks(course)) is None:
+    own = own_checks(course)
+    if own is None:
         return
-    for name in (name for name in course.gates if name in own.gate_names):
-        if name in course.projects:
+    for name in course.gates:
+        if name not in own.gate_names or name in course.projects:
             continue
         spec, (gate,) = own.catalogue.gates[name], own.checks.about(name, Gate)
         parts = {part: own.lessons.solution(course.homes[part], part) for part in spec.parts}
@@ -98,8 +100,8 @@ class _Examiner:
                 )
 
     def _draws(self, planner: Planner, is_secret: bool) -> list[Draw]:
-        recipes = [recipe for recipe, _ in planner.plan(self.seed * is_secret, is_secret)]
-        return [planner.draw(recipe) for recipe in recipes if recipe.device == "cpu"]
+        plan = planner.plan(self.seed if is_secret else 0, is_secret)
+        return [planner.draw(recipe) for recipe, _ in plan if recipe.device == "cpu"]
 
     def _passes(self, answer: Any) -> bool:
         return self.judge.verdict({self.name: answer}, self.name).status == "passed"
@@ -121,7 +123,8 @@ class _Examiner:
                 )
 
     def _of_the_oracle(self, planner: Planner, draws: list[Draw]) -> Iterator[str]:
-        if (oracle := planner.rules.oracle) is None:
+        oracle = planner.rules.oracle
+        if oracle is None:
             return
         for draw in draws:
             if not draw.known or draw.known.is_random or draw.recipe.is_edge:
@@ -161,7 +164,8 @@ class _Examiner:
         stub = [node for node in ast.parse(stubs).body if getattr(node, "name", "") == self.name]
         words = set(re.findall(r"\w+", ast.get_source_segment(stubs, stub[-1]) or ""))
         for name in (name for name in draw.arrays if name.startswith("self.")):
-            if (attribute := name.split(".")[1]) not in words:
+            attribute = name.split(".")[1]
+            if attribute not in words:
                 yield (
                     f"{self.where}: the checks set self.{attribute}, a name that students are not "
                     "told. Name it in the docstring, or make it outside the solution's markers."

@@ -12,11 +12,12 @@ from vqalab.course import Course
 from vqalab.errors import UsageError
 from vqalab.files import write_atomically
 from vqalab.grading.catalogue import catalogue_of, own_checks
+from vqalab.kit.cells import with_stamp
 from vqalab.kit.stale import Terms, docstring_in
-from vqalab.kit.stamp import NOTEBOOK_KEY, STAMP_FILE, Stamp, digest, is_the_courses, original_of
+from vqalab.kit.stamp import STAMP_FILE, Stamp, digest, is_the_courses, original_of
 from vqalab_staff.release.archives import Files
+from vqalab_staff.release.pruning import checks_file, checks_of
 from vqalab_staff.release.stubs import lesson_file, make_stub, read_lesson
-from vqalab_staff.release.weeks import checks_file, checks_of
 
 HISTORY_FILE = "releases.txt"
 _HISTORY_HEADING = (
@@ -41,22 +42,22 @@ def current_terms(course: Course) -> dict[str, Terms]:
         with contextlib.suppress(UsageError, SyntaxError):
             stub = make_stub(read_lesson(course, assignment), lesson_file(course, assignment))
             for node in ast.parse(stub).body:
-                if course.homes.get(name := getattr(node, "name", "")) == assignment:
+                name = getattr(node, "name", "")
+                if course.homes.get(name) == assignment:
                     given = ast.get_source_segment(stub, node) or ""
-                    checks = _public_checks(course, name)
-                    asked = json.dumps([given, checks, float(course.limits.call_cpu_seconds)])
-                    terms[name] = Terms(
-                        digest=digest(asked.encode()), docstring=docstring_in(given, name)
-                    )
+                    asked = _asked(course, name, given, course.limits.call_cpu_seconds)
+                    terms[name] = Terms(digest=asked, docstring=docstring_in(given, name))
     parts_of = catalogue_of(course).parts
-    for gate in (gate for gate in course.gates if set(parts_of[gate]) <= set(terms)):
-        if gate in course.projects:
-            continue
-        parts = [terms[part]["digest"] for part in parts_of[gate]]
-        checks = _public_checks(course, gate)
-        asked = json.dumps([parts, checks, float(course.limits.gate_cpu_seconds)])
-        terms[gate] = Terms(digest=digest(asked.encode()), docstring="")
+    for gate in course.gates:
+        if gate not in course.projects and set(parts_of[gate]) <= set(terms):
+            parts = [terms[part]["digest"] for part in parts_of[gate]]
+            asked = _asked(course, gate, parts, course.limits.gate_cpu_seconds)
+            terms[gate] = Terms(digest=asked, docstring="")
     return terms
+
+
+def _asked(course: Course, name: str, given: object, seconds: float) -> str:
+    return digest(json.dumps([given, _public_checks(course, name), float(seconds)]).encode())
 
 
 def _public_checks(course: Course, name: str) -> object:
@@ -65,8 +66,11 @@ def _public_checks(course: Course, name: str) -> object:
     if own and own.recording:
         return catalogue.digests(name)
     if own and name in (*own.homes, *own.gate_names):
-        declared = [each for each in own.checks.declarations if each.subject == name]
-        public = [each.statement for each in declared if not getattr(each.value, "is_hidden", 0)]
+        public = [
+            each.statement
+            for each in own.checks.declarations
+            if each.subject == name and not getattr(each.value, "is_hidden", False)
+        ]
         solution = own.lessons.definition(own.homes[name], name)[1] if name in own.homes else ""
         return [own.checks.cut(public), solution]
     if name in catalogue.exercises:
@@ -89,10 +93,7 @@ def stamped(kit: Files, course: Course, history: Sequence[str]) -> Files:
     )
     kit = dict(kit)
     for name in (name for name in kit if name.endswith(".ipynb")):  # it may be handed in alone
-        notebook = json.loads(kit[name])
-        notebook["metadata"][NOTEBOOK_KEY] = stamp.brief()
-        text = json.dumps(notebook, indent=1, sort_keys=True, ensure_ascii=False)
-        kit[name] = f"{text}\n".encode()
+        kit[name] = with_stamp(json.loads(kit[name]), stamp.brief()).encode()
     kit |= {original_of(name): kit[name] for name in kit if not is_the_courses(name)}
     stamp.files.update({name: digest(kit[name]) for name in sorted(kit)})
     return kit | {STAMP_FILE: stamp.to_bytes()}

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from vqalab.contents import declared_files
 from vqalab.course import Course
 from vqalab.errors import UsageError
+from vqalab.kit.cells import TEXT_STUB
 from vqalab_staff.release.weeks import settings_of
 
 CODE_STUB = "# YOUR CODE HERE\nraise NotImplementedError()"
-TEXT_STUB = "YOUR ANSWER HERE"
 _KINDS = ("SOLUTION", "MARK SCHEME", "HIDDEN TESTS")
 _MARKERS = [f"{end} {kind}" for kind in _KINDS for end in ("BEGIN", "END")]
+_LONGEST_MISSPELT = 30  # a comment with more letters than this was not meant as a marker
+# How like a marker a comment must be. In small letters it may be a heading, such as "The solution".
+_ALIKE_IN_CAPITALS, _ALIKE = 0.75, 0.88
 _CELL = re.compile(r"# %%($|\s)")
 
 
@@ -38,6 +41,12 @@ def read_lesson(course: Course, assignment: str) -> str:
         raise UsageError(f"course.toml lists {assignment}, but there is no {file}.") from error
     except UnicodeError as error:
         raise UsageError(f"{file} is not UTF-8: {error}.") from error
+
+
+def lesson_files(course: Course) -> dict[str, bytes]:
+    """The solutions, as a hand-in would hold them."""
+    names = [assignment.name for assignment in course.assignments]
+    return {lesson_file(course, name): read_lesson(course, name).encode() for name in names}
 
 
 def find_regions(text: str, file: str) -> list[Region]:
@@ -73,9 +82,9 @@ def _marker(line: str, where: str) -> str | None:
         return bare
     words = " ".join(re.findall(r"[A-Z]+", bare.upper()))
     meant = [marker for marker in _MARKERS if marker in line]  # nbgrader would act on these
-    if not meant and line.lstrip().startswith("#") and len(words) < 30:
-        # In small letters it may be a heading, such as "The solution", so it has to be closer.
-        meant = difflib.get_close_matches(words, _MARKERS, 1, 0.75 if bare.isupper() else 0.88)
+    if not meant and line.lstrip().startswith("#") and len(words) < _LONGEST_MISSPELT:
+        cutoff = _ALIKE_IN_CAPITALS if bare.isupper() else _ALIKE
+        meant = difflib.get_close_matches(words, _MARKERS, n=1, cutoff=cutoff)
         if bare.isupper():
             meant = meant or [f"BEGIN {kind}" for kind in _KINDS if kind in words]
     if meant:
