@@ -33,8 +33,10 @@ _SETTINGS = (
     "assignments",
 )
 _PLACES = ("solutions/course.toml", "assignments/course.toml", "course.toml")
-# Where the staff's wheel keeps solutions/.
-_PACKAGED = Path(__file__).resolve().parents[1] / "vqalab_staff" / "solutions"
+_PACKAGE = Path(__file__).resolve().parent
+# Where the staff's wheel keeps solutions/ and courses/, which a checkout has at its top.
+_PACKAGED = _PACKAGE.parent / "vqalab_staff"
+_FIRST_COURSE = "visual-qa"  # the name of the one in solutions/
 
 
 @dataclass(frozen=True)
@@ -88,8 +90,13 @@ class Course:
 
     @property
     def is_packaged(self) -> bool:
-        """Whether this is the course that came with the wheel, beside which nothing is written."""
-        return self.folder == _PACKAGED
+        """Whether this course came with the wheel, so that nothing may be written beside it."""
+        return self.folder.is_relative_to(_PACKAGED)
+
+    @property
+    def output_name(self) -> str:
+        """What keeps a wheel's further course apart from its first in a working folder, else ""."""
+        return self.folder.parent.name if self.folder.is_relative_to(_PACKAGED / "courses") else ""
 
     @property
     def exercises(self) -> dict[str, float]:
@@ -170,27 +177,49 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 
 def load_course(path: Path | None = None) -> Course:
-    """Read a `course.toml`, or the one in a folder.
+    """Read a `course.toml`, the one in a folder, or that of the installed course of this name.
 
     The default is $VQALAB_COURSE, else the nearest one from the working folder upwards, else the
     one that came with the package.
     """
-    file = _find(path or (Path(named) if (named := os.environ.get("VQALAB_COURSE")) else None))
+    named = path or os.environ.get("VQALAB_COURSE")
+    file = _named_file(Path(named)) if named else _nearest_file()
     try:
         return _parse(tomli.loads(file.read_text(encoding="utf-8-sig")), file.resolve().parent)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{file} is not a valid course file: {error}") from error
 
 
-def _find(path: Path | None) -> Path:
-    if path is not None and path.is_file():
+def _named_file(path: Path) -> Path:
+    if path.is_file():
         return path
-    here, package = Path.cwd(), Path(__file__).parent
-    folders = [path] if path else [here, *here.parents, package, _PACKAGED, *package.parents[:2]]
-    for file in (folder / place for folder in folders for place in _PLACES):
-        if file.is_file():
-            return file
-    raise UsageError(f"There is no course.toml at {path or here}.")
+    installed = _installed_courses()
+    if file := _first_file([path]) or installed.get(str(path)):
+        return file
+    names = f" The installed courses are {', '.join(installed)}." if installed else ""
+    raise UsageError(f"There is no course.toml at {path}.{names}")
+
+
+def _nearest_file() -> Path:
+    here = Path.cwd()
+    if file := _first_file([here, *here.parents, _PACKAGE, _PACKAGED, *_PACKAGE.parents[:2]]):
+        return file
+    raise UsageError(f"There is no course.toml at {here}.")
+
+
+def _first_file(folders: Iterable[Path]) -> Path | None:
+    files = (folder / place for folder in folders for place in _PLACES)
+    return next((file for file in files if file.is_file()), None)
+
+
+def _installed_courses() -> dict[str, Path]:
+    """Each one's course.toml, by name. A student's kit has none."""
+    if not _PACKAGED.is_dir():
+        return {}
+    top = _PACKAGED if (_PACKAGED / "solutions").is_dir() else _PACKAGE.parents[1]
+    folders = {_FIRST_COURSE: top} | {each.name: each for each in sorted(top.glob("courses/*"))}
+    files = {name: folder / "solutions/course.toml" for name, folder in folders.items()}
+    return {name: file for name, file in files.items() if file.is_file()}
 
 
 def _parse(document: dict[str, Any], folder: Path) -> Course:
@@ -199,29 +228,21 @@ def _parse(document: dict[str, Any], folder: Path) -> Course:
     _table(document, "the file", _SETTINGS)
     if document.get("format", FORMAT) != FORMAT:
         raise ValueError(f"its format is {document['format']}, and this vqalab reads {FORMAT}.")
-    zone, assignments = _zone(document.get("timezone")), []
+    zone = _zone(document.get("timezone"))
     entries = _table(document.get("assignments", {}), "assignments")
     installed = _catalogue(document.get("catalogue", DEFAULT))
-    known_exercises = [*contents.own_exercises(folder, document), *installed.exercises]
-    own_gates = contents.own_gates(folder)
     files = document.get("files", [])
     if not isinstance(files, list) or not all(isinstance(each, str) and each for each in files):
         raise ValueError('files must be a list, as in files = ["helpers.py", "data/"].')
-    for name, entry in entries.items():
-        _table(entry, name, ("exercises", "gates", "projects", "open_problems", "due"))
-        due = _due(entry.get("due"), name, zone)
-        exercises = _numbers(entry.get("exercises", {}), f"{name}.exercises")
-        gates = _numbers(entry.get("gates", {}), f"{name}.gates")
-        solved = f"A new one is a def or class in {name}.py, with ### BEGIN SOLUTION in it."
-        _require_known(exercises, known_exercises, f"{name}.exercises", solved)
-        declared = "A new one is a Gate in checks.py. A Project is listed under `projects`."
-        _require_known(gates, [*own_gates, *installed.gates], f"{name}.gates", declared)
-        gates |= _numbers(entry.get("projects", {}), f"{name}.projects")
-        problems = _numbers(entry.get("open_problems", {}), f"{name}.open_problems")
-        assignments.append(Assignment(name, exercises, gates, problems, due))
 
-    homes = {name: assignment.name for assignment in assignments for name in assignment.exercises}
+    exercises = [*contents.own_exercises(folder, document), *installed.exercises]
+    own_gates = contents.own_gates(folder)
+    assignments = tuple(
+        _assignment(name, entry, zone, exercises, [*own_gates, *installed.gates])
+        for name, entry in entries.items()
+    )
     projects = contents.own_projects(document)
+    homes = {name: each.name for each in assignments for name in each.exercises}
     homes |= {name: each.name for each in assignments for name in each.gates if name in projects}
     if not homes and not any(assignment.open_problems for assignment in assignments):
         raise ValueError("it lists no exercise or open problem.")
@@ -232,24 +253,46 @@ def _parse(document: dict[str, Any], folder: Path) -> Course:
         is_installed = name not in own_gates and name not in homes
         if is_installed and (absent := set(installed.parts.get(name, ())) - set(homes)):
             raise ValueError(f"the gate {name} needs the exercise {min(absent)}.")
-    limits = _numbers(document.get("limits", {}), "limits", [f.name for f in fields(Limits)])
+    return Course(
+        folder=folder,
+        title=str(document.get("title", "vqalab")),
+        assignments=assignments,
+        limits=_limits(document.get("limits", {})),
+        late=_late_policy(document.get("late", {})),
+        homes=homes,
+        libraries=_libraries(document.get("libraries", list(DEFAULT_LIBRARIES))),
+        timezone=zone.key if zone else None,
+    )
+
+
+def _assignment(
+    name: str, entry: Any, zone: ZoneInfo | None, known_exercises: list[str], known_gates: list[str]
+) -> Assignment:
+    _table(entry, name, ("exercises", "gates", "projects", "open_problems", "due"))
+    due = _due(entry.get("due"), name, zone)
+    exercises, gates, projects, problems = (
+        _numbers(entry.get(kind, {}), f"{name}.{kind}")
+        for kind in ("exercises", "gates", "projects", "open_problems")
+    )
+    solved = f"A new one is a def or class in {name}.py, with ### BEGIN SOLUTION in it."
+    _require_known(exercises, known_exercises, f"{name}.exercises", solved)
+    declared = "A new one is a Gate in checks.py. A Project is listed under `projects`."
+    _require_known(gates, known_gates, f"{name}.gates", declared)
+    return Assignment(name, exercises, gates | projects, problems, due)
+
+
+def _limits(table: Any) -> Limits:
+    limits = _numbers(table, "limits", [each.name for each in fields(Limits)])
     if not all(limits.values()):
         raise ValueError("every limit must be above 0.")
-    late = _numbers(document.get("late", {}), "late", [f.name for f in fields(LatePolicy)])
+    return Limits(**limits)
+
+
+def _late_policy(table: Any) -> LatePolicy:
+    late = _numbers(table, "late", [each.name for each in fields(LatePolicy)])
     if late.get("slip_days", 0) % 1:
         raise ValueError("late.slip_days must be a whole number.")
-    title = str(document.get("title", "vqalab"))
-    libraries = _libraries(document.get("libraries", list(DEFAULT_LIBRARIES)))
-    return Course(
-        folder,
-        title,
-        tuple(assignments),
-        Limits(**limits),
-        LatePolicy(**late),
-        homes,
-        libraries,
-        zone.key if zone else None,
-    )
+    return LatePolicy(**late)
 
 
 def _catalogue(module: Any) -> Catalogue:
