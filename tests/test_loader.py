@@ -124,6 +124,15 @@ def test_an_error_has_the_cell_and_line_that_the_student_sees(public_judge):
     assert verdict.where == "a3.ipynb, cell 3, line 3" and "Q @ 1" in verdict.message
 
 
+def test_a_cell_that_students_share_has_its_own_place_in_each_notebook(course):
+    for cells_before in (0, 3, 1):
+        cells = notebook(*["x = 1\ny = 2"] * cells_before, f"\nprint(1 2)\n{RIGHT}")
+        (program,) = assemble({"a3.ipynb": cells.encode()}, course).versions["affinity"]
+        ((skipped, _),), locate = program.skipped, program.files[0].locate
+        assert locate(skipped) == (cells_before + 1, 2)
+        assert locate(program.line) == (cells_before + 1, 3)
+
+
 def test_a_missing_name_is_traced_to_the_statement_that_failed(public_judge):
     verdict = graded(public_judge, {"a3.py": f"\nfrom nowhere import squash\n{USING_SQUASH}"})
     assert verdict.where == "a3.py:2" and "No module named 'nowhere'" in verdict.headline

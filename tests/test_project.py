@@ -219,6 +219,18 @@ def test_a_helper_is_read_as_far_as_the_project_needs_it(mark):
     assert doubted.doubts == ["parts.py:2 uses make_data, which is off limits in the project."]
 
 
+def test_a_file_of_the_course_raises_no_doubt_once_an_upload_has_renamed_it(tmp_path):
+    course = toy_course(tmp_path)
+    given = TOY + "def same(x):\n    return x or open(x)\n"
+    write(course.folder, {"toy.py": given})
+    code = answer("return toy.same(model)", "import toy").encode()
+    judge = LiveJudge(course, public_suite())
+    for copy, is_doubted in ((given, False), (given + "edited = True\n", True)):
+        submission = assemble({"p1_line.py": code, "toy-1.py": copy.encode()}, course)
+        verdict = judge.verdict(submission, "fit_line")
+        assert (verdict.score, bool(verdict.doubts)) == (8, is_doubted)
+
+
 HIDING_PLACES = [
     "model.register_buffer('b', torch.ones(2000), persistent=False)",
     "model.plain = torch.ones(2000)",

@@ -2,13 +2,14 @@
 
 import platform
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 
 from vqalab.course import Course
 from vqalab.grading.candidate import Event
 from vqalab.grading.libraries import OLDEST_PYTHON, is_allowed, needs_newer_python
 from vqalab.grading.program import Program
 from vqalab.grading.source import SourceFile, Statement
+from vqalab.grading.statements import ANY_NAME
 
 # Errors that the student's own machine may not have raised.
 _OF_THIS_MACHINE = re.compile(r"\w*(Import|NotFound|Syntax|Permission|OS|EOF|Connection|URL)Error")
@@ -71,7 +72,8 @@ def of_loading(program: Program, mishaps: Sequence[Event], is_full: bool) -> Ite
                 continue
             is_named = (file.path, statement) in program.named
             is_needed = is_named and _is_last_word(program, file, line, statement.binds)
-            may_matter = statement.reflects or "*" in statement.binds or statement.words & own_names
+            is_unbounded = statement.reflects or ANY_NAME in statement.binds
+            may_matter = is_unbounded or statement.words & own_names
             if is_needed or (may_matter and not is_full and _is_of_this_machine(mishap)):
                 yield f"{file.place(line)} {cause_of(mishap)}"
                 break
@@ -113,10 +115,10 @@ def _names_import(mishap: Event, statement: Statement) -> bool:
     return mishap.frames[-1][2] == statement.text[:200]
 
 
-def _is_last_word(program: Program, file: SourceFile, line: int, names: frozenset | set) -> bool:
+def _is_last_word(program: Program, file: SourceFile, line: int, names: Set[str]) -> bool:
     """Whether no later statement binds these names in its turn."""
     later = {name for s in file.statements if s.line > line for name in s.binds}
-    return bool((names & program.uses) - later)
+    return bool((program.uses & names) - later)
 
 
 def _file(program: Program, path: str) -> SourceFile:

@@ -10,6 +10,8 @@ from vqalab.grading.libraries import is_always_there
 from vqalab.grading.selection import Links
 from vqalab.grading.source import Effort, SourceFile, Statement, is_notebook
 
+_RELATIVE = {""}  # the top-level module of `from . import x`
+
 
 @dataclass(frozen=True)
 class Program:
@@ -36,10 +38,10 @@ class Program:
     def code(self) -> list[list[str]]:
         return [[statement.text for statement in file.statements] for file in self.files]
 
-    @property
-    def uses(self) -> set[str]:
+    @cached_property
+    def uses(self) -> frozenset[str]:
         named = [s for _, s in self.named] or [s for file in self.files for s in file.statements]
-        return {name for statement in named for name in statement.uses | statement.binds}
+        return frozenset(name for s in named for name in s.uses | s.binds)
 
     @property
     def libraries(self) -> set[str]:
@@ -48,16 +50,15 @@ class Program:
         return {library for s in statements for library in self.libraries_of(s)}
 
     def libraries_of(self, statement: Statement) -> set[str]:
-        paths = [*(file.path for file in self.files), *self.aliases]
-        own = {name for path in paths for name in importable_names(path)} | self._written | {""}
-        return {module.partition(".")[0] for module in statement.modules} - own
+        return {module.partition(".")[0] for module in statement.modules} - self._own_modules
 
     @cached_property
-    def _written(self) -> set[str]:
-        """The modules that it may write itself, as with `%%writefile`."""
+    def _own_modules(self) -> set[str]:
+        """Its files, and those that it may write itself, as with `%%writefile`."""
         texts = [statement.text for statement in self.statements if statement.runs]
-        paths = [path for text in texts for path in re.findall(r"[\w/]{1,200}\.py\b", text)]
-        return {name for path in paths for name in importable_names(path)}
+        written = [path for text in texts for path in re.findall(r"[\w/]{1,200}\.py\b", text)]
+        paths = [*(file.path for file in self.files), *self.aliases, *written]
+        return {name for path in paths for name in importable_names(path)} | _RELATIVE
 
     def with_statements(self, statements: list[Statement]) -> "Program":
         return replace(self, files=[replace(self.files[0], statements=statements), *self.files[1:]])
@@ -104,23 +105,27 @@ class Candidates:
     def _links(self) -> Links:
         written = [other for other in self._others if other.path not in self._given]
         own = {name for other in written for name in importable_names(other.path)}
-        own = {name for name in own if not is_always_there(name)} | {""}  # "" for `from . import`
+        own = {name for name in own if not is_always_there(name)} | _RELATIVE
         late = set(self._late_stubs)
         return Links([s for s in self.source.statements if s not in late], own)
 
     def effort(self, name: str) -> Effort | None:
         """How surely the file answers this exercise; None if it does not have it at all."""
-        efforts = [s.effort for s in self.source.statements if name in s.binds | s.changes]
+        statements = self.source.statements
+        efforts = [s.effort for s in statements if name in s.binds or name in s.changes]
         if efforts and self._links.patches_of(name):
             return Effort.DEFINITION
-        # `exec`, `%run` or `import *` may define it.
-        unbounded = self._links.unbounded()
-        helpers = self._helpers(unbounded) if unbounded else []
-        texts = [*(s.text for s in unbounded), *(helper.text for helper in helpers)]
-        defines = re.compile(rf"""(def|class) +{name}\b|\b{name}(['"]\])? *=""")
-        if any(map(defines.search, texts)):
+        defines = rf"""(def|class) +{name}\b|\b{name}(['"]\])? *="""
+        if any(re.search(defines, text) for text in self._indirect_texts):
             efforts.append(Effort.OTHER)
         return max(efforts, default=None)
+
+    @cached_property
+    def _indirect_texts(self) -> list[str]:
+        """Where `exec`, `%run` or `import *` may find a definition."""
+        unbounded = self._links.unbounded()
+        helpers = self._helpers(unbounded) if unbounded else []
+        return [*(s.text for s in unbounded), *(helper.text for helper in helpers)]
 
     def imports(self, name: str) -> bool:
         """Whether it takes this exercise from another of the student's files."""
@@ -156,11 +161,12 @@ class Candidates:
         patched_with = {used for patch in self._links.patches_of(name) for used in patch.uses}
         named = [(self.source.path, s) for s in self._links.named_by([name, *patched_with])]
         links = [(helper.path, Links(helper.statements, ())) for helper in helpers]
-        words: set[str] = set()
-        # Helpers import each other, so go round until no new word turns up.
-        while helpers and words != (more := {name}.union(words, *(s.words for _, s in named))):
-            words = more
+        # Helpers import each other, so go round until no new statement turns up.
+        while helpers:
+            words = {name}.union(*(s.words for _, s in named))
             found = [(path, s) for path, each in links for s in each.named_by(words)]
+            if set(found) <= set(named):
+                break
             named = list(dict.fromkeys([*named, *found]))
         return named
 

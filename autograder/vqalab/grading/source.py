@@ -2,12 +2,13 @@
 
 import ast
 import bisect
+import functools
 import json
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from vqalab.grading.cells import cell_as_python, has_magics, parse, parses
 from vqalab.grading.statements import Effort as Effort
@@ -16,6 +17,7 @@ from vqalab.grading.statements import describe, describe_import
 
 MAX_CODE_CHARACTERS = 1_000_000
 MAX_SYNTAX_ERRORS = 200
+_REMEMBERED_CELLS, _LONGEST_REMEMBERED = 512, 5000  # the second in characters
 
 # Browsers and editors add an ending of their own to a file that they take for text.
 SCRIPT_ENDINGS = (".py", ".py.txt")
@@ -27,6 +29,8 @@ _CODE_IN_PROSE = re.compile(r"^(def|class|import|from) ", re.MULTILINE)
 _RAISES = re.compile(r"raise\b")
 _UNFINISHED = re.compile("never closed|unterminated triple|EOF")
 _SAVED_PASS = re.compile(r"(\w+): passed\b")
+
+Made = TypeVar("Made")
 
 
 class Unreadable(Exception):
@@ -57,6 +61,14 @@ class SourceFile:
         start, cell = self.cells[max(bisect.bisect(self.cells, (line + 1, 0)) - 1, 0)]
         return cell, line - start + 1
 
+    def is_copy_of_any(self, files: Mapping[str, bytes]) -> bool:
+        """Whether it is one of these scripts, under any name and with any line endings."""
+        scripts = [content for path, content in files.items() if path.endswith(".py")]
+        if not scripts or is_notebook(self.path):
+            return False
+        words = self.text.split()
+        return any(words == _decoded(script).split() for script in scripts)
+
     def place(self, line: int) -> str:
         cell, line = self.locate(line)
         return f"{self.path}, cell {cell}" if cell else f"{self.path}:{line}"
@@ -71,17 +83,21 @@ def read_source(path: str, content: bytes) -> SourceFile:
         warnings.simplefilter("ignore")  # the parser's remarks on a student's escapes
         if is_notebook(path):
             return _read_notebook(path, content)
-        text = content.decode("utf-8-sig", errors="replace")
+        text = _decoded(content)
         if "\0" in text:
             raise Unreadable("it is not UTF-8 text")
         _refuse_if_long(len(text))
         text = _plain(text)
-        return SourceFile(path, _statements(text, with_magics=True), text=text)
+        return SourceFile(path, list(_statements(text, with_magics=True)), text=text)
 
 
 def _refuse_if_long(characters: int) -> None:
     if characters > MAX_CODE_CHARACTERS:
         raise Unreadable(f"it holds more than {MAX_CODE_CHARACTERS:,} characters of code")
+
+
+def _decoded(script: bytes) -> str:
+    return script.decode("utf-8-sig", errors="replace")
 
 
 def _plain(text: str) -> str:
@@ -106,7 +122,7 @@ def _read_notebook(path: str, content: bytes) -> SourceFile:
     starts, line = [], 1
     blocks: list[tuple[int, str]] = []  # the first line, and the Python, of what runs as one
     for number, text in numbered.items():
-        python = cell_as_python(text)
+        python = _cell_as_python(text)
         if blocks and _continues(blocks[-1][1], text, python):
             python = text
             blocks[-1] = blocks[-1][0], f"{blocks[-1][1]}\n{text}"
@@ -117,7 +133,8 @@ def _read_notebook(path: str, content: bytes) -> SourceFile:
 
     statements: list[Statement] = []
     for start, python in blocks:
-        statements += _reached(_statements(python, first_line=start), earlier=statements)
+        cell = [statement.moved_down(start - 1) for statement in _cell_statements(python)]
+        statements += _reached(cell, earlier=statements)
     _refuse_if_broken(sum(statement.syntax_error is not None for statement in statements))
     prose = frozenset(number for number in numbered if not cells[number - 1][0])
     text = "\n".join(python for _, python in blocks)
@@ -130,8 +147,12 @@ def _reached(cell: list[Statement], earlier: list[Statement]) -> list[Statement]
     if stop is None:
         return cell
     ran = cell[: stop + 1]
-    taken = {name for s in [*earlier, *ran] if s.effort != Effort.STUB for name in s.binds}
+    taken = _given_a_meaning([*earlier, *ran])
     return ran + [s for s in cell[stop + 1 :] if s.binds and not s.binds & taken]
+
+
+def _given_a_meaning(statements: list[Statement]) -> set[str]:
+    return {name for s in statements if s.effort != Effort.STUB for name in s.binds}
 
 
 def _continues(before: str, text: str, python: str) -> bool:
@@ -161,8 +182,10 @@ def _history(cells: list[dict[str, Any]], prose: frozenset[int]) -> History:
 
 def _without_spare_prose(file: SourceFile) -> SourceFile:
     """Code in a cell that became markdown counts only where no code cell does its job."""
+    if not file.history.prose:
+        return file
     code = [s for s in file.statements if file.locate(s.line)[0] not in file.history.prose]
-    taken = {name for s in code if s.effort != Effort.STUB for name in s.binds}
+    taken = _given_a_meaning(code)
     lines = {s.line for s in code}
     kept = [s for s in file.statements if s.line in lines or (s.binds and not s.binds & taken)]
     return replace(file, statements=kept)
@@ -173,15 +196,24 @@ def _refuse_if_broken(errors: int) -> None:
         raise Unreadable(f"it has more than {MAX_SYNTAX_ERRORS} syntax errors")
 
 
-def _statements(text: str, first_line: int = 1, with_magics: bool = False) -> list[Statement]:
+def _statements(text: str, with_magics: bool = False) -> tuple[Statement, ...]:
     lines = text.split("\n")
     tree = parse(text)
     if isinstance(tree, SyntaxError):
-        return list(_recover(lines, first_line, with_magics))
-    return list(_describe_all(tree, lines, first_line))
+        return tuple(_recover(lines, with_magics))
+    return tuple(_describe_all(tree, lines, first_line=1))
 
 
-def _recover(lines: list[str], first_line: int, with_magics: bool) -> Iterator[Statement]:
+def _remembering(read: Callable[[str], Made]) -> Callable[[str], Made]:
+    """Most cells are the course's, and so the same in every student's notebook."""
+    remembered = functools.lru_cache(_REMEMBERED_CELLS)(read)
+    return lambda text: remembered(text) if len(text) <= _LONGEST_REMEMBERED else read(text)
+
+
+_cell_as_python, _cell_statements = _remembering(cell_as_python), _remembering(_statements)
+
+
+def _recover(lines: list[str], with_magics: bool) -> Iterator[Statement]:
     """Parse piece by piece, so that a syntax error costs only the statement that holds it."""
     starts = [
         index
@@ -203,9 +235,9 @@ def _recover(lines: list[str], first_line: int, with_magics: bool) -> Iterator[S
         if isinstance(tree, SyntaxError):
             end, errors = piece + 1, errors + 1
             _refuse_if_broken(errors)
-            yield _broken("\n".join(lines[start : starts[end]]), first_line + start, tree)
+            yield _broken("\n".join(lines[start : starts[end]]), start + 1, tree)
         else:
-            yield from _describe_all(tree, text.split("\n"), first_line + start)
+            yield from _describe_all(tree, text.split("\n"), start + 1)
         piece = end
 
 

@@ -58,6 +58,10 @@ class Statement:
     def words(self) -> set[str]:
         return set(re.findall(r"\w+", self.text))
 
+    def moved_down(self, lines: int) -> "Statement":
+        error = self.syntax_error and (self.syntax_error[0] + lines, self.syntax_error[1])
+        return replace(self, line=self.line + lines, syntax_error=error)
+
 
 def describe(node: ast.stmt, text: str, line: int) -> Statement:
     """Raises SyntaxError for what the parser lets through and the compiler does not."""

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from vqalab.contents import declared_files
 from vqalab.course import Course
@@ -16,7 +17,14 @@ from vqalab.grading.libraries import library_stamp
 from vqalab.grading.program import Candidates
 from vqalab.grading.program import Program as Program
 from vqalab.grading.program import module_name as module_name
-from vqalab.grading.source import NOTEBOOK_ENDINGS, SCRIPT_ENDINGS, Effort, Unreadable, read_source
+from vqalab.grading.source import (
+    NOTEBOOK_ENDINGS,
+    SCRIPT_ENDINGS,
+    Effort,
+    SourceFile,
+    Unreadable,
+    read_source,
+)
 from vqalab.grading.unread import notes_on_unread
 
 MAX_FILE_BYTES = 100 * 2**20
@@ -62,7 +70,8 @@ class Submission:
         """Changes with whatever in the files, or in what they import, a verdict depends on."""
         if name in self.gates and name not in self.order:
             return _digest([self.fingerprint(part) for part in self.gates[name]])
-        programs = self.versions.get(name) or [p for p in [self.stubs.get(name)] if p]
+        stubs = [self.stubs[name]] if name in self.stubs else []
+        programs = self.versions.get(name) or stubs
         return _digest(
             [_essence(program, name) for program in programs],
             sys.version,
@@ -143,8 +152,40 @@ def read_submission(path: Path, course: Course) -> Submission:
 def assemble(files: Mapping[str, bytes], course: Course, only: str | None = None) -> Submission:
     """Find each exercise by its name, in whichever of these files defines it."""
     submission = Submission(list(course.homes), gates=dict(catalogue_of(course).parts))
+    provided = declared_files(course.folder)
+    sources, unreadable = _read_all(_missing_helpers(files, provided) | dict(files), only)
+    submission.notes += unreadable.values()
+
+    # The course's own files may be imported, but what they define is nobody's answer.
+    given = {source.path for source in sources if source.is_copy_of_any(provided)}
+    holders = [
+        Candidates(source, sources, course.homes, given)
+        for source in sources
+        if only in (None, source.path) and source.path not in given
+    ]
+    for name, assignment in course.homes.items():
+        effort, programs = _best_versions(holders, name, assignment)
+        if effort == Effort.STUB:
+            if programs:
+                submission.stubs[name] = min(programs, key=lambda p: not p.path.endswith(".py"))
+            for path, cause in unreadable.items():
+                if _is_named_for(path, assignment):
+                    submission.problems[name] = cause
+        elif len(programs) > MAX_VERSIONS:
+            submission.problems[name] = f"There are more than {MAX_VERSIONS} versions of {name}."
+            submission.notes.append(submission.problems[name])
+        else:
+            submission.versions[name] = programs
+    if not submission.files and not submission.notes:
+        submission.notes.append("No .py file or notebook in it defines an exercise of the course.")
+    return submission
+
+
+def _read_all(
+    files: Mapping[str, bytes], only: str | None
+) -> tuple[list[SourceFile], dict[str, str]]:
+    """Those that can be read, and by path, why the others cannot."""
     sources, unreadable = [], {}
-    files = _missing_helpers(files, course) | dict(files)
     for path, content in sorted(files.items()):
         try:
             if len(content) > MAX_FILE_BYTES:
@@ -154,50 +195,42 @@ def assemble(files: Mapping[str, bytes], course: Course, only: str | None = None
         except Unreadable as error:
             if only in (None, path):
                 unreadable[path] = f"{path} could not be read: {error}."
-    submission.notes += unreadable.values()
-
-    # The course's own files may be imported, but what they define is nobody's answer.
-    texts = [text.split() for n, text in declared_files(course.folder).items() if n.endswith(".py")]
-    given = {source.path for source in sources if texts and files[source.path].split() in texts}
-    holders = [
-        Candidates(source, sources, course.homes, given)
-        for source in sources
-        if only in (None, source.path) and source.path not in given
-    ]
-    for name, assignment in course.homes.items():
-        ranked = [(rank, each) for each in holders if (rank := _rank(each, name, assignment))]
-        best = max((rank for rank, _ in ranked), default=(Effort.STUB,))
-        programs: dict[str, Program] = {}
-        for holder in (each for rank, each in ranked if rank == best):
-            program = holder.program(name)
-            programs.setdefault(_digest(program.code), program)
-        if len(programs) > MAX_VERSIONS and best[0] != Effort.STUB:
-            submission.problems[name] = f"There are more than {MAX_VERSIONS} versions of {name}."
-            submission.notes.append(submission.problems[name])
-        elif best[0] != Effort.STUB:
-            submission.versions[name] = list(programs.values())
-        else:
-            if programs:
-                submission.stubs[name] = min(programs.values(), key=lambda p: p.path[-3:] != ".py")
-            for path, cause in unreadable.items():
-                if _is_named_for(path, assignment):
-                    submission.problems[name] = cause
-    if not submission.files and not submission.notes:
-        submission.notes.append("No .py file or notebook in it defines an exercise of the course.")
-    return submission
+    return sources, unreadable
 
 
-def _missing_helpers(files: Mapping[str, bytes], course: Course) -> dict[str, bytes]:
+def _missing_helpers(files: Mapping[str, bytes], provided: Mapping[str, bytes]) -> dict[str, bytes]:
     """The course's own modules, which a student need not hand in."""
     return {
         path: content
-        for path, content in declared_files(course.folder).items()
+        for path, content in provided.items()
         if path.endswith(".py") and not any(f"/{own}".endswith(f"/{path}") for own in files)
     }
 
 
-def _rank(holder: Candidates, name: str, assignment: str) -> tuple[int, ...] | None:
+class _Rank(NamedTuple):
     """Of the files that have an exercise, those of the highest rank hold its answer."""
+
+    counts_as: Effort
+    is_named_for_it: bool
+    effort: Effort
+    has_plain_ending: bool
+
+
+def _best_versions(
+    holders: list[Candidates], name: str, assignment: str
+) -> tuple[Effort, list[Program]]:
+    """Those of the highest rank, and of files with the same code the first."""
+    ranks = {holder: _rank(holder, name, assignment) for holder in holders}
+    best = max(filter(None, ranks.values()), default=None)
+    if best is None:
+        return Effort.STUB, []
+    programs: dict[str, Program] = {}
+    for program in (holder.program(name) for holder in holders if ranks[holder] == best):
+        programs.setdefault(_digest(program.code), program)
+    return best.counts_as, list(programs.values())
+
+
+def _rank(holder: Candidates, name: str, assignment: str) -> _Rank | None:
     effort = holder.effort(name)
     if effort is None:
         return None
@@ -206,7 +239,7 @@ def _rank(holder: Candidates, name: str, assignment: str) -> tuple[int, ...] | N
     # The assignment's own file decides which other file's answer counts, and how.
     passes_on = effort == Effort.OTHER and is_named and holder.imports(name)
     is_plain = path.lower().endswith((".py", ".ipynb"))
-    return Effort.DEFINITION if passes_on else effort, is_named, effort, is_plain
+    return _Rank(Effort.DEFINITION if passes_on else effort, is_named, effort, is_plain)
 
 
 def _is_named_for(path: str, assignment: str) -> bool:

@@ -26,11 +26,14 @@ def defined_in_text(content: bytes, names: Collection[str]) -> list[str]:
 def notes_on_unread(
     folder: Path, not_started: Collection[str], is_ignored: Callable[[str], bool]
 ) -> list[str]:
+    if not not_started:
+        return []
     notes = []
-    for file in itertools.islice(_unread(folder, is_ignored), MOST_FILES if not_started else 0):
+    for file in itertools.islice(_unread(folder, is_ignored), MOST_FILES):
         with contextlib.suppress(OSError):
             is_small = file.is_file() and file.stat().st_size <= MOST_BYTES
-            if is_small and (names := defined_in_text(file.read_bytes(), not_started)):
+            names = defined_in_text(file.read_bytes(), not_started) if is_small else []
+            if names:
                 notes.append(
                     f"{file.relative_to(folder).as_posix()} seems to hold {' and '.join(names)}, "
                     "but is not read: only .py files and notebooks are."

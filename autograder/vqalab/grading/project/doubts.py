@@ -44,11 +44,10 @@ def _of_pasting(counts: Counter[str], most: int, what: str) -> Iterator[str]:
 def _own_statements(
     program: Program, project: str, provided: Mapping[str, bytes]
 ) -> Iterator[tuple[str, Statement]]:
-    files = {file.path: file for file in program.files}
+    own = {file.path: file for file in program.files if not file.is_copy_of_any(provided)}
     for path, statement in statements_of(program, project):
-        given = [text for name, text in provided.items() if f"/{path}".endswith(f"/{name}")]
-        if files[path].text.encode().split() not in [text.split() for text in given]:
-            yield files[path].place(statement.line), statement
+        if path in own:
+            yield own[path].place(statement.line), statement
 
 
 def _literals_in(statement: Statement) -> Iterator[object]:
