@@ -136,12 +136,11 @@ class OwnChecks:
         with self.lessons.importable(wanted):
             checks.run()
         known = [*self.homes, *self.gate_names]
-        for each in checks.declarations:
-            is_unlisted = isinstance(each.value, Project) and each.subject not in self.project_names
-            if is_unlisted and not self.recording:
+        for each in [] if self.recording else checks.declarations:
+            if isinstance(each.value, Project) and each.subject not in self.project_names:
                 listing = f"projects = {{ {each.subject} = 10 }}"
                 raise UsageError(f"{each.where}: course.toml must list it, as in {listing}.")
-            if each.subject not in known and not self.recording:
+            if each.subject not in known:
                 raise UsageError(
                     f"{each.where}: '{each.subject}' is no exercise that course.toml lists and a "
                     f"lesson solves{did_you_mean(each.subject, known)}"
@@ -160,10 +159,8 @@ class OwnChecks:
             file = self.recording / f"{name}.cases"
             source, driver = Recording(file.read_bytes(), file), self._index["drivers"].get(name)
         else:
-            source, driver = (
-                self.lessons.source(self.homes[name], name, checks),
-                self.driver_of(name),
-            )
+            source = self.lessons.source(self.homes[name], name, checks)
+            driver = self.driver_of(name)
         about = source.describe()
         return Derived(
             name,
@@ -208,22 +205,13 @@ class OwnChecks:
     def _gate(self, name: str) -> GateSpec:
         if name not in self.gate_names:
             return self._base.gates[name]
-        if name in self.project_names:
-            return self._project(name)
+        # These import torch.
         from vqalab.grading.derived.gates import gate_spec
-
-        found = self.checks.about(name, Gate)
-        if len(found) != 1:
-            raise UsageError(f"{self.checks.file} must declare the gate {name} once.")
-        return gate_spec(found[0], self.checks)
-
-    def _project(self, name: str) -> GateSpec:
         from vqalab.grading.project.spec import project_spec
 
-        found = self.checks.about(name, Project)
-        if len(found) != 1:
-            raise UsageError(f"{self.checks.file} must declare the Project {name} once.")
-        return project_spec(found[0], self.checks)
+        if name in self.project_names:
+            return project_spec(self.checks.the_only(name, Project, "Project"), self.checks)
+        return gate_spec(self.checks.the_only(name, Gate, "gate"), self.checks)
 
     def _parts(self, name: str) -> tuple[str, ...]:
         if name in self._index.get("gates", {}):
@@ -243,8 +231,8 @@ class OwnChecks:
         parts = self.catalogue.parts[name] if name in self.gate_names else ()
         files = [self.text.text.encode(), *contents.declared_files(self.folder).values()]
         if name in self.homes:
-            cases = self.recording / f"{name}.cases" if self.recording else None
-            file = cases or self.folder / f"{self.homes[name]}.py"
+            lesson = self.folder / f"{self.homes[name]}.py"
+            file = self.recording / f"{name}.cases" if self.recording else lesson
             files += [file.read_bytes()] if file.is_file() else []
         own = [hashlib.sha256(content).hexdigest() for content in files]
         return own + [digest for part in parts for digest in self._digests(part)]

@@ -1,6 +1,7 @@
 """A course's `checks.py`: what it declares, and cuts of it that hold no more than is needed."""
 
 import ast
+import functools
 import linecache
 import symtable
 import sys
@@ -83,8 +84,19 @@ class ChecksFile:
         found = [each for each in self.declarations if each.subject == name]
         return [each.value for each in found if isinstance(each.value, kind)]
 
+    def the_only(self, name: str, kind: type[Kind], noun: str) -> Kind:
+        found = self.about(name, kind)
+        if len(found) != 1:
+            raise UsageError(f"{self.file} must declare the {noun} {name} once.")
+        return found[0]
+
     def place_of(self, value: object) -> str:
         return next(each.where for each in self.declarations if each.value is value)
+
+    @functools.cached_property
+    def _bound(self) -> list[set[str]]:
+        """The names that each statement binds."""
+        return [_bound_by(statement) for statement in self.statements]
 
     def code_of(self, function: str) -> dict[str, str]:
         """For a worker: one function, and what it needs."""
@@ -93,7 +105,7 @@ class ChecksFile:
     def name_of(self, function: Callable, where: str) -> str:
         """It must be defined in the file, or imported into it, to reach a worker."""
         name = getattr(function, "__name__", "")
-        if not any(name in _bound_by(statement) for statement in self.statements):
+        if not any(name in bound for bound in self._bound):
             raise UsageError(
                 f"{where}: this needs a function with a `def` of its own, not a lambda."
             )
@@ -104,7 +116,7 @@ class ChecksFile:
         kept, wanted = set(statements), set(names)
         while True:
             wanted |= {name for index in kept for name in _read_by(self.statements[index])}
-            binding = {n for n, each in enumerate(self.statements) if _bound_by(each) & wanted}
+            binding = {index for index, bound in enumerate(self._bound) if bound & wanted}
             if binding <= kept:
                 break
             kept |= binding

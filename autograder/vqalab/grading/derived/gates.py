@@ -1,7 +1,7 @@
 """An author's `Gate` as the engine's."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from vqalab.grading.derived.generators import seeded
 from vqalab.specs.declared import Gate
 from vqalab.specs.exercise import Arrays
 from vqalab.specs.gate import Assessment, GateSpec
+from vqalab.specs.project import Project
 
 _MOST_NAMED = 2  # parts, in a verdict's first line
 
@@ -30,14 +31,6 @@ def gate_spec(gate: Gate, checks: ChecksFile) -> GateSpec:
         raise UsageError(f"{where}: the gate {gate.name} cannot fail. Give it at_least or at_most.")
     trainer = checks.code_of(checks.name_of(gate.train, where))
 
-    def set_exam(seed: int) -> _Exam:
-        try:
-            with seeded(seed):
-                inputs, key = gate.data(seed % 2**32)  # NumPy's old generators take no more
-            return _Exam({n: torch.as_tensor(v).numpy(force=True) for n, v in inputs.items()}, key)
-        except Exception as error:
-            raise fault_in(checks.file, error, int(where.rpartition(":")[2])) from error
-
     def assess(exam: _Exam, outputs: Arrays) -> Assessment:
         tensors = {name: torch.from_numpy(np.array(array)) for name, array in outputs.items()}
         try:
@@ -45,13 +38,40 @@ def gate_spec(gate: Gate, checks: ChecksFile) -> GateSpec:
                 scored = gate.score(tensors.get("", tensors), exam.key)
             measures = {name: float(value) for name, value in scored.items()}
         except Exception as error:  # the predictions may have any shape
-            cause = f"{type(error).__name__}: {error}"[:300]
-            return Assessment(False, f"What the model predicts cannot be scored.\n\n{cause}")
+            return unscored("the model", error)
         for name in {*gate.at_least, *gate.at_most} - set(measures):
             raise UsageError(f"{where}: `score` gives no measure called '{name}'.")
         return _held_against(gate, measures)
 
-    return GateSpec(parts_of(gate), set_exam, assess, trainer.copy)
+    return GateSpec(parts_of(gate), exam_setter(gate, checks, _exam_from), assess, trainer.copy)
+
+
+def exam_setter(declared: Gate | Project, checks: ChecksFile, exam_from: Callable) -> Callable:
+    """From a seed to the exam that is made of what the author's `data` gives for it."""
+
+    def set_exam(seed: int) -> Any:
+        try:
+            with seeded(seed):
+                return exam_from(declared.data(seed % 2**32))  # NumPy's generators take no more
+        except Exception as error:
+            line = int(checks.place_of(declared).rpartition(":")[2])
+            raise fault_in(checks.file, error, line) from error
+
+    return set_exam
+
+
+def _exam_from(made: Any) -> _Exam:
+    inputs, key = made
+    return _Exam(as_arrays(inputs), key)
+
+
+def as_arrays(tensors: Mapping[str, Any]) -> Arrays:
+    return {name: torch.as_tensor(values).numpy(force=True) for name, values in tensors.items()}
+
+
+def unscored(model: str, error: Exception) -> Assessment:
+    cause = f"{type(error).__name__}: {error}"[:300]
+    return Assessment(False, f"What {model} predicts cannot be scored.\n\n{cause}")
 
 
 def parts_of(gate: Gate) -> tuple[str, ...]:

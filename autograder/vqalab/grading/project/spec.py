@@ -10,7 +10,8 @@ import numpy as np
 import torch
 
 from vqalab.errors import UsageError
-from vqalab.grading.derived.checks_file import ChecksFile, fault_in
+from vqalab.grading.derived.checks_file import ChecksFile
+from vqalab.grading.derived.gates import as_arrays, exam_setter, unscored
 from vqalab.grading.derived.generators import seeded
 from vqalab.specs.exercise import Arrays
 from vqalab.specs.gate import Assessment
@@ -23,14 +24,7 @@ def project_spec(project: Project, checks: ChecksFile) -> ProjectSpec:
     where = checks.place_of(project)
     for fault in _faults_of(project):
         raise UsageError(f"{where}: in the project {project.name}, {fault}.")
-
-    def set_exam(seed: int) -> ProjectExam:
-        try:
-            with seeded(seed):
-                return _exam_from(project.data(seed % 2**32))  # NumPy's generators take no more
-        except Exception as error:
-            raise fault_in(checks.file, error, int(where.rpartition(":")[2])) from error
-
+    set_exam = exam_setter(project, checks, _exam_from)
     assess = functools.partial(_assess, project, where)
     return ProjectSpec((), set_exam, assess, _TRAINER.copy, project)
 
@@ -63,14 +57,11 @@ def _exam_from(made: Any) -> ProjectExam:
     is_triple = isinstance(made, tuple | list) and len(made) == 3
     if not is_triple or not all(isinstance(each, Mapping) for each in made[:2]):
         raise TypeError("`data` must give (training, test, key), the first two as dicts of tensors")
-    training, test = (
-        {name: torch.as_tensor(values).numpy(force=True) for name, values in tensors.items()}
-        for tensors in made[:2]
-    )
+    training, test, key = as_arrays(made[0]), as_arrays(made[1]), made[2]
     lengths = {len(array) if array.ndim else 0 for array in test.values()}
     if len(lengths) != 1 or 0 in lengths:
         raise ValueError("the test inputs of `data` must each have one row for each example")
-    return ProjectExam(training, test, made[2])
+    return ProjectExam(training, test, key)
 
 
 def _assess(project: Project, where: str, exam: ProjectExam, outputs: Arrays) -> Assessment:
@@ -84,8 +75,7 @@ def _assess(project: Project, where: str, exam: ProjectExam, outputs: Arrays) ->
             scored = project.score(torch.tensor(predictions), exam.key)
         measures = {str(name): float(value) for name, value in scored.items()}
     except Exception as error:  # the predictions may have any shape
-        cause = f"{type(error).__name__}: {error}"[:300]
-        return Assessment(False, f"What your model predicts cannot be scored.\n\n{cause}")
+        return unscored("your model", error)
     if project.measure not in measures:
         raise UsageError(f"{where}: `score` gives no measure called '{project.measure}'.")
     if not math.isfinite(measures[project.measure]):
