@@ -1,9 +1,15 @@
 """Wrong answers as they occur in public implementations: each gets its name and its mark."""
 
+import pdb
+import traceback
+
 import pytest
 
 from support import IMPORTS, answer_file, edited, verdict_of
 from vqalab.exercises import EXERCISES
+from vqalab.grading.live import LiveJudge
+from vqalab.grading.submission import assemble
+from vqalab.grading.suite import public_suite
 
 SAN_SOFTMAX = ".squeeze(-1).softmax(dim=1)"
 PAD = "F.pad(x, (0, 0, 0, width - 1))"
@@ -249,6 +255,15 @@ CASES = [
 )
 def test_the_public_message_names_the_cause(public_judge, name, old, new, words):
     assert words in verdict_of(public_judge, name, edited(name, old, new)).message
+
+
+def test_a_replay_opens_the_debugger_in_a_constructor_that_raises(course, monkeypatch):
+    opened = []
+    monkeypatch.setattr(pdb, "post_mortem", opened.append)
+    code = answer_file("SANLayer", edited("SANLayer", "super().__init__()", "1 / 0"))
+    submission = assemble({"answer.py": code.encode()}, course)
+    assert LiveJudge(course, public_suite()).replay(submission, "SANLayer").status == "failed"
+    assert traceback.extract_tb(opened[0])[-1].name == "__init__"
 
 
 def test_every_exercise_has_wrong_answers():

@@ -217,7 +217,7 @@ def test_a_lesson_alone_is_released(tmp_path):
 
 def small_course(folder, body, checks="", signature='x: Float[Tensor, "N d"]'):
     lesson = (
-        "import torch\nfrom jaxtyping import Float\nfrom torch import Tensor\n"
+        "import numpy, torch\nfrom jaxtyping import Float\nfrom torch import Tensor\n"
         f"def f({signature}):\n    ### BEGIN SOLUTION\n    {body}\n    ### END SOLUTION\n"
     )
     settings = "[assignments.one]\nexercises = { f = 1 }\n"
@@ -250,6 +250,16 @@ def test_an_oracle_may_be_loops_with_powers_and_roots(tmp_path):
     refuse_unsound(course, seed=1)
     answer = {"f": lambda x: x.square().sum(1).sqrt()}
     assert LiveJudge(course, public_suite()).verdict(answer, "f").status == "passed"
+
+
+def test_a_snippet_shows_that_a_numpy_input_was_changed(tmp_path):
+    signature = 'x: Float[numpy.ndarray, "N"]'
+    course = load_course(small_course(tmp_path, "return x * 2", signature=signature))
+    answer = {"f": lambda x: x.__imul__(2)}
+    snippet = LiveJudge(course, public_suite()).verdict(answer, "f").snippet
+    exec(snippet, {"f": lambda x: x * 2})
+    with pytest.raises(AssertionError):
+        exec(snippet, answer)
 
 
 def test_a_gate_that_the_solution_passes_by_luck_is_refused(tmp_path):

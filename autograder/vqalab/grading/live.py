@@ -14,6 +14,7 @@ from vqalab.contents import declared_files
 from vqalab.course import Course, load_course
 from vqalab.errors import UsageError
 from vqalab.grading.candidate import Event, Session
+from vqalab.grading.diagnosis.snippet import run_through
 from vqalab.grading.grader import Attempt, Grader
 from vqalab.grading.loading import Loading
 from vqalab.grading.runner import Runner, warm_up
@@ -84,7 +85,8 @@ class LiveJudge(Grader):
     def _load(
         self, session: Session, programs: dict[str, Any], stand_ins: Sequence[str]
     ) -> Event | None:
-        if not isinstance(notebook := self._submission, _Namespace):
+        notebook = self._submission
+        if not isinstance(notebook, _Namespace):
             return super()._load(session, programs, stand_ins)
         for name in programs:
             self.runner.answers[name] = notebook.names[name]
@@ -101,13 +103,13 @@ class LiveJudge(Grader):
 
 def _debug(snippet: str, scope: dict[str, Any]) -> None:
     """Build a snippet's inputs, and stop at the first line of the answer that it calls."""
-    setup, _, rest = snippet.partition("\nresult = ")
-    callee, _, arguments = rest.splitlines()[0].partition("(")
-    exec(setup, scope)
-    answer = getattr(scope[callee], "forward", scope[callee])
+
+    def step_into(answer: Any, /, *arguments: Any, **keywords: Any) -> None:
+        pdb.runcall(getattr(answer, "forward", answer), *arguments, **keywords)
+
     try:
-        eval(f"runcall(answer, {arguments}", scope | {"runcall": pdb.runcall, "answer": answer})
-    except Exception as error:
+        run_through(step_into, snippet, scope)
+    except Exception as error:  # also from a module's `__init__`
         print(f"{type(error).__name__}: {error}")
         pdb.post_mortem(error.__traceback__)
 
@@ -146,9 +148,8 @@ def load_parts(path: Path, names: Iterable[str]) -> LoadedParts:
     if problems := [submission.problems[name] for name in needed if name in submission.problems]:
         raise UsageError(problems[0])
     started = submission.versions
-    if missing := [
-        n for n in needed if n not in started and (n in wanted or n in submission.stubs)
-    ]:
+    unstarted = [name for name in needed if name not in started]
+    if missing := [name for name in unstarted if name in wanted or name in submission.stubs]:
         raise UsageError(f"Not started in {path}: {', '.join(missing)}.")
     programs = {name: started[name][0] for name in wanted}
     for name in wanted:

@@ -9,6 +9,7 @@ from vqalab.specs.exercise import Exercise
 
 Planned = list[tuple[Recipe, bool]]  # each with whether the answer's work is counted
 SIBLINGS = 2  # further inputs like a failing edge case, to tell mistakes apart
+USUAL_SIZE = 3  # takes the place of a size of 1, to see whether that is why an answer fails
 _MOST_PROBES = 6
 
 
@@ -20,6 +21,9 @@ class Source(Protocol):
         """The exercise's axes, outputs, rules and hints, as JSON."""
 
     def draw(self, recipe: Recipe) -> Draw: ...
+
+    def add_clues(self, recipe: Recipe) -> None:
+        """Give its draw the `variants` and `sensitive` inputs, which only a diagnosis needs."""
 
     def plan(self, seed: int, is_secret: bool) -> Planned:
         """The public cases, or those that the hidden suite adds."""

@@ -15,8 +15,8 @@ ALONE = threading.RLock()
 @contextlib.contextmanager
 def seeded(seed: int) -> Iterator[None]:
     with ALONE:
-        states = random.getstate(), get_bit_generator(), torch.get_rng_state()
-        threads = torch.get_num_threads()
+        of_python, of_numpy = random.getstate(), get_bit_generator()
+        of_torch, threads = torch.get_rng_state(), torch.get_num_threads()
         torch.set_num_threads(1)  # a judge forks, and its child would hang after two
         random.seed(seed)
         set_bit_generator(np.random.PCG64(seed))  # far quicker than copying a state
@@ -24,7 +24,7 @@ def seeded(seed: int) -> Iterator[None]:
         try:
             yield
         finally:
-            random.setstate(states[0])
-            set_bit_generator(states[1])
-            torch.set_rng_state(states[2])
+            random.setstate(of_python)
+            set_bit_generator(of_numpy)
+            torch.set_rng_state(of_torch)
             torch.set_num_threads(threads)

@@ -32,6 +32,7 @@ MOST_COMBINATIONS = 8  # beyond that, options are varied one at a time, and a fe
 MOST_CHOICES = 50
 DRAWN = object()  # the choice of an input that is drawn afresh for each case
 TRAINING, LEADING = "<training>", "<leading axes>"
+_ALL_LEADING = max(LEADING_AXES, key=len)
 _EMPTY = inspect.Parameter.empty
 
 
@@ -53,6 +54,10 @@ def called_by_name(function: Callable, known: Mapping[str, Any]) -> Any:
     return function(**{name: known[name] for name in names if name in known})
 
 
+def _is_drawn(rule: Any) -> bool:
+    return callable(rule) or isinstance(rule, Between)
+
+
 def _needs(function: Callable) -> list[str]:
     parameters = inspect.signature(function).parameters.values()
     return [each.name for each in _named(parameters) if each.default is _EMPTY]
@@ -70,7 +75,7 @@ def _signature(function: Callable, skipped: int) -> tuple[list[inspect.Parameter
 class Inputs:
     def __init__(self, solution: Any, rules: Rules, has_modes: bool) -> None:
         self.rules = rules
-        self.is_module = not rules.call and inspect.isclass(solution)
+        self.is_module = False
         self.constructor: list[inspect.Parameter] | None = None
         if rules.call:
             self.arguments, self.returned = _signature(rules.call, 1)
@@ -104,17 +109,15 @@ class Inputs:
         ordered = [*self.arguments, *(self.constructor or [])]
         shapes = [shape for each in ordered for shape in shapes_within(each.annotation, each.name)]
         self.is_variadic = any("..." in shape.axes for shape in shapes)
-        names = [*LEADING_AXES[1]] * self.is_variadic
+        names = list(_ALL_LEADING) if self.is_variadic else []
         for axis in (axis for shape in shapes for axis in shape.axes):
             names += [name for name in names_in(axis) if name == axis or name not in parameters]
         returned = [axis for shape in shapes_within(self.returned, "") for axis in shape.axes]
         names += [axis for axis in returned if axis in parameters]
         looped = [parameters[name] for name in self.rules.no_loops.split() if name in parameters]
         names += [each.name for each in looped if each.annotation is int]
-        for rule in [
-            *self.rules.inputs.values(),
-            *(r for e in self.rules.edges.values() for r in e.values()),
-        ]:
+        in_edges = [rule for edge in self.rules.edges.values() for rule in edge.values()]
+        for rule in [*self.rules.inputs.values(), *in_edges]:
             if callable(rule):
                 names += [name for name in _needs(rule) if name not in parameters]
             elif isinstance(rule, Between):
@@ -130,10 +133,10 @@ class Inputs:
         name, members = parameter.name, alternatives(parameter.annotation)
         annotation = next(each for each in members if each is not type(None))
         found = Input(parameter, annotation, shape_in(annotation, name), [DRAWN])
-        optional = [None] * (type(None) in members or parameter.default is None)
+        optional = [None] if type(None) in members or parameter.default is None else []
         if name in self.rules.inputs:
             rule = self.rules.inputs[name]
-            if callable(rule) or isinstance(rule, Between):
+            if _is_drawn(rule):
                 found.rule, found.choices = rule, [DRAWN, *optional]
             else:
                 found.choices = list(rule) if isinstance(rule, list | range) else [rule]
@@ -187,7 +190,10 @@ class Inputs:
         for name, rule in edge.items():
             rules.pop(name, None)
             fixed.pop(name, None)
-            (rules if callable(rule) or isinstance(rule, Between) else fixed)[name] = rule
+            if _is_drawn(rule):
+                rules[name] = rule
+            else:
+                fixed[name] = rule
         known |= plain.detached(fixed, tensor=torch.from_numpy)
         # A function may ask for any input that has none, and for those before it.
         for name in sorted(rules, key=lambda name: callable(rules[name])):
@@ -210,7 +216,8 @@ class Inputs:
 
     def _axes_of(self, name: str, sizes: tuple[int, ...], setting: Setting) -> list[str]:
         """As its annotation names them, and else as numbers."""
-        if (shape := self.inputs[name].shape) is None:
+        shape = self.inputs[name].shape
+        if shape is None:
             return list(map(str, sizes))
         axes = shape.expanded(setting.leading)
         for index, size in enumerate(sizes[: len(axes)]):
@@ -228,15 +235,14 @@ class Inputs:
             array = values.array_of(each.shape, setting, rule)
             return array if each.shape.is_numpy else torch.from_numpy(array)
         if rule:
-            is_whole = each.annotation is int or type(each.parameter.default) is int
-            return values.in_range(
-                rule, (), is_whole and each.annotation is not float, setting
-            ).item()
+            has_whole_default = type(each.parameter.default) is int and each.annotation is not float
+            is_whole = each.annotation is int or has_whole_default
+            return values.in_range(rule, (), is_whole, setting).item()
         return values.plain_value(each.annotation, setting.known[f"len({name})"], setting, name)
 
     def _call(self, recipe: Recipe, way: dict, known: dict, dtype: str) -> dict[str, Any]:
         parameters = [*(self.constructor or []), *self.arguments]
-        idle = set(LEADING_AXES[1]) - set(way[LEADING]) if self.is_variadic else set()
+        idle = set(_ALL_LEADING) - set(way[LEADING]) if self.is_variadic else set()
         return {
             "arguments": _passed(self.arguments, known),
             "constructor": None if self.constructor is None else _passed(self.constructor, known),
@@ -261,9 +267,9 @@ class Inputs:
         for name, value in self.rules.edges.get(edge, {}).items():
             if name in self.axes:
                 sizes[name] = value
-            elif (shape := self.inputs[name].shape) and isinstance(
-                value, Tensor | np.ndarray | list
-            ):
+                continue
+            shape = self.inputs[name].shape
+            if shape and isinstance(value, Tensor | np.ndarray | list):
                 axes = shape.expanded(LEADING_AXES[0])
                 sizes |= dict(zip(axes, np.shape(value), strict=False))
         return {axis: size for axis, size in sizes.items() if axis in self.axes}

@@ -108,6 +108,9 @@ class TestsAlone:
     def draw(self, recipe: Recipe) -> Draw:
         return Draw(recipe, is_usable=False)
 
+    def add_clues(self, recipe: Recipe) -> None:
+        pass
+
     def plan(self, seed: int, is_secret: bool) -> Planned:
         return []
 

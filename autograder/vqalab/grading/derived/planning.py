@@ -6,7 +6,7 @@ import itertools
 import math
 import random
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,13 +15,13 @@ from vqalab.grading.derived.generators import ALONE
 from vqalab.grading.derived.inputs import Unspecified
 from vqalab.grading.derived.solution import Solution
 from vqalab.grading.derived.survey import survey
-from vqalab.specs.draw import READABLE_SEEDS, Draw, Recipe
+from vqalab.specs.draw import READABLE_SEEDS, Draw, Known, Recipe
 from vqalab.specs.exercise import Arrays, Exercise
 from vqalab.specs.properties import has_independent_rows
 
 OPTIONAL_REGIMES = ("huge", "zeros", "strided", "device")
 LARGEST = 8  # of an axis, in an ordinary case
-LONG = (40, 48, 60)  # where loops are counted: the first that the solution takes, and half of
+LONG = (40, 48, 60)  # where loops are counted: the first that the solution takes, with its half
 # A mistake moves nearly every float, but only now and then an index, a mask or a text.
 _RANDOM_CASES, _RANDOM_DISCRETE_CASES = 8, 60
 _EXTREME_CASES = 8  # an overflow may need one sign, in a place that a mask keeps
@@ -37,6 +37,7 @@ class Planner:
         self.axes = self.inputs.axes
         self.last_refusal: Exception | None = None
         self._draws: dict[str, Draw] = {}
+        self._with_clues: set[str] = set()
         self._plans: dict[tuple[int, bool], Planned] = {}
         self._examples: dict[tuple[int, str, str], list[Recipe]] = {}
         for axis in set(self.rules.no_loops.split()) - set(self.axes):
@@ -60,18 +61,25 @@ class Planner:
 
     def draw(self, recipe: Recipe) -> Draw:
         with ALONE:
-            if (key := repr(recipe)) not in self._draws:
+            key = repr(recipe)
+            if key not in self._draws:
                 try:
                     self._draws[key] = self.solution.solved(recipe)
                 except Exception as error:  # the author's code may raise anything
                     self._draws[key], self.last_refusal = Draw(recipe, is_usable=False), error
             return self._draws[key]
 
+    def add_clues(self, recipe: Recipe) -> None:
+        with ALONE:
+            if repr(recipe) not in self._with_clues:
+                self.solution.add_clues(self.draw(recipe))
+                self._with_clues.add(repr(recipe))
+
     def _sizes_to_try(
-        self, first: Sequence[int] | Mapping[str, int], chance: random.Random, **fixed: int
+        self, first: Sequence[int], chance: random.Random, **fixed: int
     ) -> Iterator[dict[str, int]]:
         """These, then others, which grow as the search goes on. A size that is fixed stays."""
-        sizes = dict(first if isinstance(first, Mapping) else zip(self.axes, first, strict=False))
+        sizes = dict(zip(self.axes, first, strict=False))
         for attempt in range(_TRIES):
             for axis, allowed in self.inputs.allowed.items():
                 if sizes[axis] not in allowed:
@@ -87,7 +95,8 @@ class Planner:
         fixed |= self.inputs.sizes_in(like.regime)
         for sizes in self._sizes_to_try(first, chance, **fixed):
             seed = like.seed if like.readable else READABLE_SEEDS + chance.getrandbits(62)
-            if self.draw(recipe := replace(like, sizes=sizes, seed=seed)).is_usable:
+            recipe = replace(like, sizes=sizes, seed=seed)
+            if self.draw(recipe).is_usable:
                 return recipe
         return None
 
@@ -95,8 +104,8 @@ class Planner:
         with ALONE:
             if (seed, is_secret) not in self._plans:
                 chance = random.Random(f"{is_secret} {seed} {self.rules.name}")
-                made = self._hidden(chance) if is_secret else self._public(chance)
-                self._plans[seed, is_secret] = [(recipe, c) for recipe, c in made if recipe]
+                make = self._hidden if is_secret else self._public
+                self._plans[seed, is_secret] = make(chance)
             return self._plans[seed, is_secret]
 
     def _case_maker(self, chance: random.Random) -> Callable[..., Recipe | None]:
@@ -107,7 +116,7 @@ class Planner:
 
         return case
 
-    def _public(self, chance: random.Random) -> Iterator[tuple[Recipe | None, bool]]:
+    def _public(self, chance: random.Random) -> Planned:
         case, n_axes, ways = self._case_maker(chance), len(self.axes), self.ways
         falling, threes = range(n_axes + 2, 2, -1), [3] * n_axes
         # Different sizes show axes that are confused; equal ones, what broadcasting then hides.
@@ -125,16 +134,21 @@ class Planner:
             cases += [case(way, falling, dtype="float32") for way in ways[:_MOST_WAYS]]
         if "device" in self.rules.regimes.split():
             cases.append(case(ways[0], threes, dtype="float32", device="meta"))
-        cases += self._sampled(case, [each for each in cases if each])
-        yield from ((each, False) for each in cases)
+        cases += self._sampled(case, cases)
+        planned = [(each, False) for each in cases if each]
         for way in ways[:_MOST_WAYS] if self.rules.no_loops else ():
-            yield from ((each, True) for each in self._counted(way, chance))
+            planned += [(each, True) for each in self._counted(way, chance)]
+        return planned
+
+    def _known_of(self, cases: list[Recipe | None]) -> list[tuple[Recipe, Known]]:
+        draws = [self.draw(recipe) for recipe in cases if recipe]
+        return [(draw.recipe, draw.known) for draw in draws if draw.known]
 
     def _gives_floats(self, cases: list[Recipe | None]) -> bool:
-        known = (self.draw(recipe).known for recipe in cases if recipe)
-        return any(kind.startswith("float") for each in known if each for kind in each.types)
+        kinds = [kind for _, known in self._known_of(cases) for kind in known.types]
+        return any(kind.startswith("float") for kind in kinds)
 
-    def _hidden(self, chance: random.Random) -> Iterator[tuple[Recipe | None, bool]]:
+    def _hidden(self, chance: random.Random) -> Planned:
         case, threes = self._case_maker(chance), [3] * len(self.axes)
         cases = [case(way) for way in _in_turn(self.ways, max(16, 3 * len(self.ways)))]
         for axis, way in zip(self.axes * 2, itertools.cycle(self.ways)):
@@ -143,8 +157,8 @@ class Planner:
         for way in _in_turn(self.ways, 4):
             cases.append(case(way, [chance.randint(1, 2) for _ in self.axes]))
         cases += self._in_regimes(case, "wide")
-        cases += self._sampled(case, [each for each in cases if each])
-        yield from ((each, False) for each in cases)
+        cases += self._sampled(case, cases)
+        return [(each, False) for each in cases if each]
 
     def _in_regimes(self, case: Callable, scaled: str) -> list[Recipe | None]:
         declared = [regime for regime in self.rules.regimes.split() if regime != "device"]
@@ -152,16 +166,17 @@ class Planner:
             each.shape and each.shape.kind == "float" and not each.rule
             for each in self.inputs.inputs.values()
         )
-        regimes = [*[scaled] * is_scaled, *declared, *self.rules.edges]
+        regimes = [scaled] if is_scaled else []
+        regimes += [*declared, *self.rules.edges]
         ways = _in_turn(self.ways, max(2, min(len(self.ways), 2 * _MOST_WAYS)))
         cases = [case(way, regime=regime) for regime in regimes for way in ways]
         more = _in_turn(self.ways, _EXTREME_CASES - len(ways))
         return cases + [case(way, regime="huge") for way in more if "huge" in declared]
 
-    def _sampled(self, case: Callable, cases: list[Recipe]) -> list[Recipe | None]:
-        is_random = {each.way for each in cases if (k := self.draw(each).known) and k.is_random}
+    def _sampled(self, case: Callable, cases: list[Recipe | None]) -> list[Recipe | None]:
+        random_ways = {recipe.way for recipe, known in self._known_of(cases) if known.is_random}
         sizes = [2, 3, 2] * len(self.axes) if len(self.axes) > 1 else [12]
-        found = [case(way, sizes, sampled="results") for way in sorted(is_random)[:_MOST_WAYS]]
+        found = [case(way, sizes, sampled="results") for way in sorted(random_ways)[:_MOST_WAYS]]
         if self.rules.initial_values == "random":
             found.append(case(self.ways[0], [3, 4] * len(self.axes), sampled="initial values"))
         return found
@@ -192,14 +207,16 @@ class Planner:
 
     def examples(self, way: int, regime: str, dtype: str) -> list[Recipe]:
         with ALONE:
-            if (key := (way, regime, dtype)) not in self._examples:
+            key = way, regime, dtype
+            if key not in self._examples:
                 self._examples[key] = self._find_examples(Recipe({}, regime, 0, dtype, way=way))
             return self._examples[key]
 
     def _find_examples(self, like: Recipe) -> list[Recipe]:
         n_axes, chance = len(self.axes), random.Random(0)
         ladder = [[2] * n_axes, [3] * n_axes, list(range(n_axes + 2, 2, -1)), [6] * min(n_axes, 2)]
-        for usual, other in ((1, 2), (2, 1), (2, 3)) if not like.is_edge else ((1, 2),):
+        pairs = [(1, 2)] if like.is_edge else [(1, 2), (2, 1), (2, 3)]
+        for usual, other in pairs:  # the size of most axes, and that of each in turn
             ladder += [
                 [other if n == axis else usual for n in range(n_axes)] for axis in range(n_axes)
             ]

@@ -10,17 +10,20 @@ import numpy as np
 
 from vqalab.errors import UsageError
 from vqalab.grading import wire
-from vqalab.grading.derived.exercise import Derived, Planned
+from vqalab.grading.derived.exercise import USUAL_SIZE, Derived, Planned
 from vqalab.specs import plain
 from vqalab.specs.draw import Draw, Known, Recipe
 from vqalab.specs.exercise import Arrays
 
 FORMAT = 1
-USUAL_SIZE = 3
 
 
 def _key(recipe: Recipe) -> str:
     return json.dumps(asdict(recipe), sort_keys=True)
+
+
+def _examples_key(way: int, regime: str, dtype: str) -> str:
+    return f"{way} {regime} {dtype}"
 
 
 def _packed(fields: dict[str, Any], arrays: Arrays) -> bytes:
@@ -46,12 +49,13 @@ def record(exercise: Derived, secret_seed: int | None = None) -> bytes:
             recipes += [twin, *_controls(twin)]
             recipes += _other_lengths(twin) if is_counted else []
         recipes += exercise.probes_for(recipe)
-        shown = examples[f"{recipe.way} {recipe.regime} {recipe.dtype}"] = exercise.examples_for(
-            replace(recipe, device="cpu")
-        )
+        kind = recipe.way, recipe.regime, recipe.dtype
+        shown = examples[_examples_key(*kind)] = source.examples(*kind)
         for example in shown:
             is_one_edge = list(example.sizes.values()).count(1) <= 1
             recipes += [example, *(_controls(example) if is_one_edge else ())]
+    for recipe in recipes:
+        source.add_clues(recipe)
     draws = {_key(recipe): source.draw(recipe) for recipe in recipes}
     fields = {
         "format": FORMAT,
@@ -101,11 +105,15 @@ class Recording:
         return self._fields["description"]
 
     def draw(self, recipe: Recipe) -> Draw:
-        if (stored := self._draws.get(_key(recipe))) is None:
+        stored = self._draws.get(_key(recipe))
+        if stored is None:
             return Draw(recipe, is_usable=False)
         fields, arrays = _unpacked(stored.tobytes())
         inputs, axes, options, call, known = plain.decode(fields["draw"], arrays)
         return Draw(recipe, inputs, axes, options, call=call, known=Known(**known))
+
+    def add_clues(self, recipe: Recipe) -> None:
+        """They were recorded."""
 
     def plan(self, seed: int, is_secret: bool) -> Planned:
         """As it was recorded, whatever the seed."""
@@ -118,6 +126,5 @@ class Recording:
         return [(Recipe(**recipe), is_counted) for recipe, is_counted in plan]
 
     def examples(self, way: int, regime: str, dtype: str) -> list[Recipe]:
-        return [
-            Recipe(**each) for each in self._fields["examples"].get(f"{way} {regime} {dtype}", [])
-        ]
+        recorded = self._fields["examples"].get(_examples_key(way, regime, dtype), [])
+        return [Recipe(**each) for each in recorded]

@@ -55,7 +55,7 @@ def shape_in(annotation: Any, owner: str) -> Shape | None:
             unnamed.append(axis)
         axes.append(axis)
     category = annotation.dtype.__name__.lower()
-    kind = "bool" if category == "bool" else "int" if "int" in category else "float"
+    kind = next((each for each in ("bool", "int") if each in category), "float")
     dtype = category if re.fullmatch(r"u?int\d+", category) else "int64"
     return Shape(tuple(axes), kind, dtype, annotation.array_type is np.ndarray, tuple(unnamed))
 
@@ -87,7 +87,7 @@ def choices_for(annotation: Any, default: Any) -> list[Any] | None:
         found = []
     else:
         return None
-    return [default] * has_default + [each for each in found if not has_default or each != default]
+    return [default, *(each for each in found if each != default)] if has_default else list(found)
 
 
 def _others(default: Any) -> list[Any]:

@@ -30,6 +30,7 @@ _STEADY = {"float64": 2.5e-6, "float32": 5e-5}
 _HAIR = {"float64": 1e-9, "float32": 1e-6}
 _STEEP = 0.01  # a gradient at which an input surely matters
 _LARGE = 20  # a size at which no mistake is recorded: each has shown on a smaller case
+_RANDOM_CALLS = 200  # of a solution that draws numbers, to see whether they reach its result
 _BUILDS = 3  # of a module, to see which initial values are the same each time
 
 
@@ -50,7 +51,6 @@ class Output:
     results: list[np.ndarray]
     items: list[dict[str, Any]]
     gradients: Arrays
-    initial: Arrays
     attached: list[str]  # buffers that have kept the call's graph
 
 
@@ -172,8 +172,7 @@ class Solution:
             elif draw.recipe.device == "cpu":
                 raise Unusable("a result is too large, or no number")
         gradients = {name[1:]: array for name, array in found.items() if name[0] == "∂"}
-        initial = {n.removeprefix("initial "): a for n, a in found.items() if n[:8] == "initial "}
-        return Output(results, reply["items"], gradients, initial, reply.get("attached", []))
+        return Output(results, reply["items"], gradients, reply.get("attached", []))
 
     def _spread(self, draw: Draw, cotangents: Sequence[np.ndarray], answer: Any) -> np.ndarray:
         sent, found = draw.arrays | _named(cotangents), dict[str, np.ndarray]()
@@ -199,8 +198,8 @@ class Solution:
             raise Unusable("it gives NaN or infinity")
         known = draw.known = Known(first.results, types, self._axes(draw, first))
         again = (self.run(draw, seed=seed).results for seed in (1, 2, 3))
-        known.is_random = not all(agree(first.results, each, 0) for each in again)
-        known.is_random |= not known.is_random and self._draws_random_numbers(draw)
+        repeats = all(agree(first.results, each, 0) for each in again)
+        known.is_random = not repeats or self._draws_random_numbers(draw)
         self._add_gradients(draw, known)
         if self.inputs.is_module and self.rules.initial_values:
             self._add_initial_values(draw, known)
@@ -208,17 +207,24 @@ class Solution:
             known.spread = self._spread(draw, known.cotangents, self.answer)
         elif not known.is_random:
             self._keep_if_steady(draw, known)
-            known.sensitive = [name for name in draw.arrays if self._matters(draw, name)]
-        is_large = max(recipe.sizes.values(), default=0) >= _LARGE
-        for mistake in () if is_large else self.mistakes:
-            with contextlib.suppress(Exception):  # a wrong answer may raise
-                if recipe.sampled:
-                    known.variants[mistake.name] = self._spread(
-                        draw, known.cotangents, mistake.answer
-                    )
-                elif not known.is_random:
-                    known.variants[mistake.name] = self.run(draw, answer=mistake.answer).results
         return draw
+
+    def add_clues(self, draw: Draw) -> None:
+        """Which inputs matter, and what each of the author's mistakes makes of a solved draw."""
+        known, recipe = draw.known, draw.recipe
+        if known is None or recipe.device != "cpu" or (known.is_random and not recipe.sampled):
+            return
+        if not recipe.sampled:
+            known.sensitive = [name for name in draw.arrays if self._matters(draw, name)]
+        if max(recipe.sizes.values(), default=0) >= _LARGE:
+            return
+        for mistake in self.mistakes:
+            with contextlib.suppress(Exception):  # a wrong answer may raise
+                known.variants[mistake.name] = (
+                    self._spread(draw, known.cotangents, mistake.answer)
+                    if recipe.sampled
+                    else self.run(draw, answer=mistake.answer).results
+                )
 
     def _draws_random_numbers(self, draw: Draw) -> bool:
         """A small result may repeat by chance, as when dropout drops nothing four times."""
@@ -228,7 +234,7 @@ class Solution:
             first = plain.boxed(plain.detached(invocation.outputs(invocation.run())))
             if torch.equal(before, torch.get_rng_state()):
                 return False
-            for _ in range(200):
+            for _ in range(_RANDOM_CALLS):
                 invocation = self.invocation(draw, draw.arrays)
                 again = plain.boxed(plain.detached(invocation.outputs(invocation.run())))
                 if not agree([first], [again], 0):
@@ -279,39 +285,43 @@ class Solution:
         for name, array in builds[0].items():
             if all(np.array_equal(array, other[name]) for other in builds):
                 known.initial[name] = array
-        is_sampled = draw.recipe.sampled == "initial values"
-        draw.call["initial"] = draw.call["initial"] if is_sampled else list(known.initial)
+        if draw.recipe.sampled != "initial values":
+            draw.call["initial"] = list(known.initial)
 
     def _keep_if_steady(self, draw: Draw, known: Known) -> None:
         """Leave out what rounding decides: a tie, a kink, or a difference of large numbers."""
-        recipe, dtype = draw.recipe, draw.call["dtype"]
-        floats = {name: a for name, a in draw.arrays.items() if a.dtype.kind == "f"}
-        if dtype == "float32" and self.form.precision == "float64":
-            exact = replace(draw, call=draw.call | {"dtype": "float64"})
-            doubles = {name: array.astype(float) for name, array in floats.items()}
-            runs = [self.run(exact, draw.arrays | doubles, known.cotangents)]
-            may_jump = False
-        else:
-            chance = np.random.default_rng(0)
-            hairs = {
-                name: _HAIR[dtype] * chance.uniform(-1, 1, a.shape) for name, a in floats.items()
-            }
-            runs = []
-            for sign in (1, -1):
-                moved = {n: np.array(a + sign * hairs[n], dtype=a.dtype) for n, a in floats.items()}
-                with contextlib.suppress(Exception):  # at the end of its range
-                    runs.append(self.run(draw, draw.arrays | moved, known.cotangents))
-            # Round numbers tie by accident. Elsewhere a tie is the author's, and meant.
-            may_jump = not (recipe.readable and recipe.regime == "ordinary")
+        dtype = draw.call["dtype"]
+        has_exact_twin = dtype == "float32" and self.form.precision == "float64"
+        # Round numbers tie by accident. Elsewhere a tie is the author's, and meant.
+        may_jump = not (has_exact_twin or (draw.recipe.readable and draw.regime == "ordinary"))
+        if may_jump and not known.gradients:
+            return
+        runs = [self._in_float64(draw, known)] if has_exact_twin else self._nudged(draw, known)
         if not may_jump and not all(agree(r.results, known.results, _STEADY[dtype]) for r in runs):
             raise Unusable("rounding decides its result")
         gradients = list(known.gradients.values())
         if not all(agree(list(r.gradients.values()), gradients, _STEADY[dtype]) for r in runs):
             known.gradients = {}
 
+    def _in_float64(self, draw: Draw, known: Known) -> Output:
+        exact = replace(draw, call=draw.call | {"dtype": "float64"})
+        doubles = {name: array.astype(float) for name, array in _floats_of(draw).items()}
+        return self.run(exact, draw.arrays | doubles, known.cotangents)
+
+    def _nudged(self, draw: Draw, known: Known) -> list[Output]:
+        """With its floats moved by a hair, one way and then the other."""
+        floats, hair, chance = _floats_of(draw), _HAIR[draw.call["dtype"]], np.random.default_rng(0)
+        hairs = {name: hair * chance.uniform(-1, 1, a.shape) for name, a in floats.items()}
+        runs = []
+        for sign in (1, -1):
+            moved = {n: np.array(a + sign * hairs[n], dtype=a.dtype) for n, a in floats.items()}
+            with contextlib.suppress(Exception):  # at the end of its range
+                runs.append(self.run(draw, draw.arrays | moved, known.cotangents))
+        return runs
+
     def _matters(self, draw: Draw, name: str) -> bool:
         assert draw.known
-        if np.abs(draw.known.gradients.get(name, 0)).max() > _STEEP:
+        if np.abs(draw.known.gradients.get(name, 0)).max(initial=0) > _STEEP:
             return True  # which spares a run for each of a large module's parameters
         try:
             moved = self.run(draw, draw.arrays | {name: disturbed(draw.arrays[name])})
@@ -322,6 +332,10 @@ class Solution:
 
 def _named(cotangents: Sequence[np.ndarray]) -> Arrays:
     return {f"∂{index}": cotangent for index, cotangent in enumerate(cotangents)}
+
+
+def _floats_of(draw: Draw) -> Arrays:
+    return {name: array for name, array in draw.arrays.items() if array.dtype.kind == "f"}
 
 
 def _is_float_input(name: str, array: np.ndarray) -> bool:

@@ -4,7 +4,7 @@ import itertools
 import random
 import traceback
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,7 +19,14 @@ from vqalab.specs.draw import READABLE_SEEDS, Recipe
 SizesToTry = Callable[..., Iterator[dict[str, int]]]
 _SAMPLES = 3  # calls that must work, for each way
 _POSITIVE = Between(0.05, 0.95)
-_ROOMY = 9
+_ROOMY = 9  # the size of an axis that is tried as the bound of an index; the others have 2
+_MOST_RESULTS = 8  # a longer tuple counts as one plain value
+
+
+class _Call(NamedTuple):
+    recipe: Recipe
+    returned: Any
+    changed: dict[str, Any]  # the inputs and buffers that it changed, as it left them
 
 
 def survey(solution: Solution, sizes_to_try: SizesToTry) -> list[int]:
@@ -38,22 +45,21 @@ def survey(solution: Solution, sizes_to_try: SizesToTry) -> list[int]:
     return [way for way in calls if calls[way]]
 
 
-def _settle_form(form: Form, calls: list[tuple[Recipe, Any, dict[str, Any]]]) -> None:
-    returned = [value for _, value, _ in calls]
-    form.changes = list(dict.fromkeys(name for *_, changed in calls for name in changed))
+def _settle_form(form: Form, calls: list[_Call]) -> None:
+    returned = [call.returned for call in calls]
+    form.changes = list(dict.fromkeys(name for call in calls for name in call.changed))
     is_tuple = all(
         isinstance(value, tuple) and len(value) == len(returned[0]) for value in returned
     )
     if all(value is None for value in returned):
-        form.returns, columns = 0, []
-    elif is_tuple and 1 < len(returned[0]) <= 8:
-        form.returns, columns = (
-            len(returned[0]),
-            [list(each) for each in zip(*returned, strict=True)],
-        )
+        columns = []
+    elif is_tuple and 1 < len(returned[0]) <= _MOST_RESULTS:
+        columns = [list(each) for each in zip(*returned, strict=True)]
     else:
-        form.returns, columns = 1, [returned]
-    columns += [[now[name] for *_, now in calls if name in now] for name in form.changes]
+        columns = [returned]
+    form.returns = len(columns)
+    for name in form.changes:
+        columns.append([call.changed[name] for call in calls if name in call.changed])
     if not columns:
         raise Unspecified("it returns nothing, and changes none of its inputs")
     form.plain = [not all(map(is_number, column)) for column in columns]
@@ -68,7 +74,7 @@ class _Surveyor:
         self._floats = [each for each in unruled if each.shape and each.shape.kind == "float"]
         self._indices = [each for each in unruled if each.shape and each.shape.kind == "int"]
 
-    def _call(self, recipe: Recipe) -> tuple[Recipe, Any, dict[str, Any]] | None:
+    def _call(self, recipe: Recipe) -> _Call | None:
         try:
             draw = self.solution.drawn(recipe)
             with quietly(0):
@@ -79,10 +85,10 @@ class _Surveyor:
         except Exception as error:  # the author's code may raise anything
             self.errors.append(error)
             return None
-        return recipe, returned, changed
+        return _Call(recipe, returned, changed)
 
-    def calls(self, way: int, **fixed: int) -> list[tuple[Recipe, Any, dict[str, Any]]]:
-        """A few that work: each with its recipe, what it returned and what it changed."""
+    def calls(self, way: int, **fixed: int) -> list[_Call]:
+        """A few that work."""
         chance = random.Random(way)
         n_axes = len(self.inputs.axes)
         for sizes in self.sizes_to_try(range(n_axes + 2, 2, -1), chance, **fixed):
@@ -124,8 +130,8 @@ class _Surveyor:
     def changing_buffers(self) -> list[str]:
         names: list[str] = []
         for way in range(len(self.inputs.ways)):
-            for recipe, *_ in self.calls(way)[:1]:
-                draw = self.solution.drawn(recipe)
+            for call in self.calls(way)[:1]:
+                draw = self.solution.drawn(call.recipe)
                 with quietly(0):
                     invocation = self.solution.invocation(draw, draw.arrays)
                     module: Any = invocation.callee

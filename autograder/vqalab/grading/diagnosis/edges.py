@@ -4,11 +4,11 @@ from typing import Any
 
 from vqalab.grading.candidate import Candidate
 from vqalab.grading.checks import Failure, check
+from vqalab.grading.derived.exercise import USUAL_SIZE
 from vqalab.grading.diagnosis.probes import Cause
 from vqalab.grading.suite import Case
 from vqalab.specs.exercise import Mistake
 
-USUAL_SIZE = 3
 _CONTROLS = 3  # inputs on which the answer must pass once the cause is gone
 _SQUEEZE = "A `squeeze()` without an axis removes every axis of size 1, not just the one you mean."
 

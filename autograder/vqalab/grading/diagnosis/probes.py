@@ -11,13 +11,14 @@ from vqalab.grading.checks import Failure
 from vqalab.grading.derived.exercise import Derived
 from vqalab.grading.suite import Case, with_sizes
 from vqalab.specs import plain
-from vqalab.specs.draw import READABLE_SEEDS, Recipe
+from vqalab.specs.draw import READABLE_SEEDS, Known, Recipe
 from vqalab.specs.exercise import Mistake
 
 Results = list[np.ndarray]
 Probes = list[tuple[Case, Results]]  # inputs, and what the answer returned for them
 # A variant may not apply to an input at all, as when it needs two sizes to be equal.
 DOES_NOT_APPLY = (ArithmeticError, LookupError, TypeError, ValueError)
+FEWEST_PROBES = 3  # results on fewer inputs prove too little
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,13 @@ def right_results(case: Case) -> Results:
     return case.exercise.evaluate(case.draw.arrays, **case.draw.options)
 
 
+def clues_of(case: Case) -> Known:
+    """What a torch solution made of a case, with its `variants` and `sensitive` inputs."""
+    assert isinstance(case.exercise, Derived) and case.draw.known
+    case.exercise.source.add_clues(case.recipe)
+    return case.draw.known
+
+
 def behaves_like(mistake: Mistake, case: Case, results: Results) -> bool:
     inputs = case.draw.arrays
     with contextlib.suppress(*DOES_NOT_APPLY), np.errstate(all="ignore"):
@@ -81,7 +89,7 @@ def behaves_like(mistake: Mistake, case: Case, results: Results) -> bool:
 def variant(mistake: Mistake, case: Case) -> Results:
     """What an answer with this mistake returns."""
     if case.draw.known:
-        return case.draw.known.variants[mistake.name]
+        return clues_of(case).variants[mistake.name]
     inputs = case.draw.arrays
     changed = inputs | mistake.before(inputs) if mistake.before else inputs
     results = case.exercise.evaluate(changed, **case.draw.options, **mistake.steps)

@@ -13,6 +13,7 @@ from vqalab.specs.draw import Recipe
 
 _MOST_CALLS = 120
 _SIZES = (1, 2, 3, 4, 6, 9, 17)
+_Attempt = Callable[[dict[str, int], int], Failure | None]  # with these sizes, on so many seeds
 
 
 def shrink(
@@ -43,14 +44,16 @@ def shrink(
     def attempt(sizes: dict[str, int], seeds: int) -> Failure | None:
         nonlocal calls
         for seed in range(seeds):
-            if candidate.is_spent or (calls := calls + 1) > _MOST_CALLS:
+            if candidate.is_spent or calls == _MOST_CALLS:
                 break
+            calls += 1
             found = run(failure.case.but(sizes=sizes, seed=seed))
             if found and is_alike(found):
                 return found
         return None
 
-    if last and (replayed := check(candidate, Case(exercise, last))) and is_alike(replayed):
+    replayed = check(candidate, Case(exercise, last)) if last else None
+    if replayed and is_alike(replayed):
         return replayed
     if isinstance(exercise, Derived):  # a kit knows the right results of these inputs alone
         for recipe in exercise.examples_for(failure.case.recipe):
@@ -58,6 +61,11 @@ def shrink(
             if found and is_alike(found):
                 return found
         return failure
+    return _searched(failure, attempt)
+
+
+def _searched(failure: Failure, attempt: _Attempt) -> Failure:
+    """One axis after another is made as short as it can be."""
     sizes = failure.case.recipe.sizes
     # Size 1 is an edge case, with mistakes of its own; try without it first.
     best = attempt({axis: min(size, 2) for axis, size in sizes.items()}, 3) or attempt(sizes, 12)
@@ -75,7 +83,7 @@ def shrink(
     return best
 
 
-def _bisected(best: Failure, axis: str, attempt: Callable[..., Failure | None]) -> Failure:
+def _bisected(best: Failure, axis: str, attempt: _Attempt) -> Failure:
     """For a failure that needs a long axis, the shortest on which it shows."""
     passing = _SIZES[-1]
     while best.case.recipe.sizes[axis] - passing > 1:
