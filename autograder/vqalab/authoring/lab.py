@@ -1,7 +1,7 @@
 """`Lab`: a notebook's public checks, and what it shows of the student's answers."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from vqalab.authoring.output import note, show, show_table
-from vqalab.authoring.parts import Answers, saved_part
+from vqalab.authoring.parts import Answers, Found, saved_part
 from vqalab.authoring.snapshot import names_read, snapshot
 from vqalab.contents import declared_files
 from vqalab.course import did_you_mean, load_course
@@ -72,16 +72,18 @@ class Lab:
         """
         if self.idle:
             return None
-        scopes = {name: self._scope_with(name) for name in names}
-        waiting = []
-        for name, scope in scopes.items():
-            used = self._exercises_in(name, scope) if name in scope else [name]
-            waiting += [each for each in used if not self._is_ready(each, scope)]
+        found = [self._find(name, is_here=name in self.namespace) for name in names]
+        waiting = [
+            used
+            for each in found
+            for used in self._exercises_in(each)
+            if not self._is_ready(used, each.scope)
+        ]
         if waiting:
             self._wait_for(waiting)
             return None
-        answers = {name: scope[name] for name, scope in scopes.items()}
-        return Answers(answers, self._snapshots(names))
+        answers = {each.name: each.scope[each.name] for each in found}
+        return Answers(answers, {each.name: each.snapshot() for each in found})
 
     def holds(self, parts: Answers | None) -> bool:
         """Whether these, as `parts` gave them, are still the present answers; if not, say so."""
@@ -109,22 +111,25 @@ class Lab:
         interact(draw, lambda: self._is_unchanged(parts), **choices)
 
     def _is_unchanged(self, parts: Answers | None) -> bool:
-        return parts is not None and self._snapshots(parts.taken_as) == parts.taken_as
+        return parts is not None and all(
+            self._find(name, is_here=name in self.namespace).snapshot() == taken
+            for name, taken in parts.taken_as.items()
+        )
 
-    def _snapshots(self, names: Iterable[str]) -> dict[str, list[Any]]:
-        """A saved answer is loaded afresh, since use may change it: torch wraps an optimiser."""
-        return {name: snapshot(self._scope_with(name).get(name)) for name in names}
+    def _find(self, name: str, is_here: bool) -> Found:
+        """In the notebook if it `is_here`, or if no saved file has it either."""
+        saved = None if is_here else saved_part(self.course, name)
+        if saved is None:
+            return Found(name, self.namespace)
+        part, file = saved
+        return Found(name, scope_of(part) | {name: part}, file)
 
-    def _scope_with(self, name: str) -> Mapping[str, Any]:
-        """The global names of wherever this answer is written."""
-        if name not in self.namespace and (saved := saved_part(self.course, name)):
-            return scope_of(saved[0]) | {name: saved[0]}
-        return self.namespace
-
-    def _exercises_in(self, name: str, scope: Mapping[str, Any]) -> list[str]:
+    def _exercises_in(self, found: Found) -> list[str]:
         """This one, and those that it calls."""
-        called = names_read(snapshot(scope[name])) & set(scope)
-        return [each for each in self.course.homes if each == name or each in called]
+        if found.name not in found.scope:
+            return [found.name]
+        called = names_read(found.snapshot()) & set(found.scope)
+        return [each for each in self.course.homes if each == found.name or each in called]
 
     def _is_ready(self, name: str, scope: Mapping[str, Any]) -> bool:
         verdict = self._verdict(name, scope)

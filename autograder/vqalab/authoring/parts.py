@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from vqalab.authoring.snapshot import snapshot
 from vqalab.course import Course
 from vqalab.errors import UsageError
 from vqalab.grading.live import load_parts
@@ -15,6 +16,18 @@ class Answers(dict[str, Any]):
     def __init__(self, answers: Mapping[str, Any], taken_as: Mapping[str, list[Any]]) -> None:
         super().__init__(answers)
         self.taken_as = taken_as
+
+
+class Found:
+    """Where an answer is written: in the notebook, or in a saved `file`."""
+
+    def __init__(self, name: str, scope: Mapping[str, Any], file: Path | None = None) -> None:
+        self.name, self.scope, self.file = name, scope, file
+        self._as_loaded = snapshot(scope[name]) if file else None
+
+    def snapshot(self) -> list[Any]:
+        """A saved answer counts as loaded, since use may change it: torch wraps an optimiser."""
+        return self._as_loaded or snapshot(self.scope.get(self.name))
 
 
 def saved_part(course: Course, name: str) -> tuple[Any, Path] | None:

@@ -1,6 +1,5 @@
 """Pictures that a cell shows, with and without controls."""
 
-import io
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,16 +7,11 @@ from IPython.display import display
 from matplotlib.figure import Figure
 
 from vqalab.authoring.output import note, show
+from vqalab.pictures import png
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 RUN_AGAIN = "No picture, or no working controls? Run this cell again."
 OUTDATED = "An answer or a model has changed since this was drawn. Run this cell again."
-
-
-def png(figure: Figure) -> bytes:
-    file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=100)
-    return file.getvalue()
 
 
 def picture(figure: Figure) -> dict[str, Any]:

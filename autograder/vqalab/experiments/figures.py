@@ -7,7 +7,6 @@ from jaxtyping import Float, UInt8
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from vqalab.authoring.widgets import png as png
 from vqalab.data import ANSWERS, DIALOG_ANSWERS, Rounds, decode, load_split
 from vqalab.data.dialogs import ROUNDS
 from vqalab.data.features import GRID
@@ -16,6 +15,7 @@ from vqalab.data.scoring import candidate_places
 from vqalab.models.catalog import Trained
 from vqalab.models.dialog import DialogModel
 from vqalab.models.evaluation import Table, attention
+from vqalab.pictures import png as png
 
 MARKED, PLAIN = "tab:orange", "tab:blue"
 LEGIBLE = 11  # points, for text that carries a figure's meaning
@@ -124,7 +124,8 @@ def attention_figure(trained: Trained, rows: Sequence[int], split: str = "test")
     over_regions = [name for name in maps if name not in (*over_words, "rounds")]
     pictures = ["scene", *over_regions]
     # Text goes under the pictures: beside them, it would shrink with a narrow page.
-    layout = [pictures] + [["text"] * len(pictures)] * bool(over_words or "rounds" in maps)
+    has_text = over_words or "rounds" in maps
+    layout = [pictures, ["text"] * len(pictures)] if has_text else [pictures]
     heights = (2.6, 1.9)[: len(layout)]
     figure = Figure(figsize=(7.5, 0.4 + (0.3 + sum(heights)) * len(rows)), layout="constrained")
     legend = ": a brighter region has more attention" if over_regions else ""

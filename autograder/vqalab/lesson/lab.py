@@ -16,7 +16,7 @@ from vqalab.data.language import EOS, QUESTION_LENGTH
 from vqalab.errors import UsageError
 from vqalab.experiments.figures import curves_figure
 from vqalab.lesson.output import Interrupted, note, show_picture, show_table
-from vqalab.lesson.parts import STAND_INS, saved_part, scope_of
+from vqalab.lesson.parts import STAND_INS
 from vqalab.models.catalog import Trained, recipe, train
 from vqalab.models.dialog import DialogModel
 from vqalab.models.evaluation import Row, Table, dialog_baselines, evaluate, vqa_baselines
@@ -61,7 +61,8 @@ class Lab(authoring.Lab):
         `vqalab.models.catalog.train`); `parts`, a dict of functions or classes to use in place of
         exercises; and `label`, a name of your own for this run, so that it replaces no other.
         """
-        if self.idle or not (orders := _orders(names, settings)):
+        orders = {} if self.idle else _orders(names, settings)
+        if not orders:
             return
         self._remarks.clear()  # said again for each new training, but not in every cell after it
         self._orders |= orders
@@ -142,7 +143,8 @@ class Lab(authoring.Lab):
                 note(str(error))
             return {}
         wanted = [part for name in names for part in needs[name] if part not in orders[name].parts]
-        if (found := self.model_parts(*wanted, quietly=quietly)) is None:
+        found = self.model_parts(*wanted, quietly=quietly)
+        if found is None:
             return {}
         return {
             name: {part: orders[name].parts.get(part, found.get(part)) for part in needs[name]}
@@ -150,47 +152,42 @@ class Lab(authoring.Lab):
         }
 
     def model_parts(self, *names: str, quietly: bool = False) -> dict[str, Any] | None:
-        """These exercises, from the notebook or a saved file; None, with a note, if one lacks."""
-        found, missing, remarks = {}, [], []
-        for part in dict.fromkeys(names):
-            found[part], unstarted, told = self._find(part)
-            missing += unstarted
-            remarks += told
+        """From the notebook, a saved file or else a stand-in. None, with a note, if one lacks."""
+        parts: dict[str, Any] = {}
+        missing: list[str] = []
+        remarks: list[str] = []
+        for name in dict.fromkeys(names):
+            home = self.course.homes.get(name)  # None until its lesson is released
+            is_here = home is not None and name in self.namespace
+            is_started = is_here and self._verdict(name).status != "not_started"
+            found = self._find(name, is_here=is_started)
+            if found.file:
+                remarks.append(f"Using your {name} from {found.file.name}.")
+            if found.file or is_started:
+                parts[name] = found.scope[name]
+                for used in self._exercises_in(found):
+                    status = self._verdict(used, found.scope).status
+                    if status == "not_started":
+                        missing.append(used)
+                    elif status != "passed":
+                        remarks.append(f"Your {used} fails its check: this may be slow or mislead.")
+            elif name in STAND_INS and not is_here:
+                parts[name] = STAND_INS[name]
+                remarks.append(f"Using a stand-in for {name}, from {home or LATER}.")
+            else:
+                missing.append(name)
+        if not quietly:
+            self._tell(missing, remarks)
+        return None if missing else parts
+
+    def _tell(self, missing: list[str], remarks: list[str]) -> None:
         if missing:
             homes = {self.course.homes.get(n, LATER) for n in missing if n not in self.namespace}
             hint = f" Look in {' and '.join(sorted(homes))}." if homes else ""
-            if not quietly:
-                note(f"Fill in {' and '.join(missing)} first, then run this cell again.{hint}")
-            return None
-        if not quietly and (news := [remark for remark in remarks if remark not in self._remarks]):
+            note(f"Fill in {' and '.join(missing)} first, then run this cell again.{hint}")
+        elif news := [remark for remark in remarks if remark not in self._remarks]:
             note("\n".join(news))
             self._remarks.update(news)
-        return found
-
-    def _find(self, name: str) -> tuple[Any, list[str], list[str]]:
-        """A part from the notebook, else a saved file, else a stand-in.
-
-        With it come the exercises that it waits for, and what the student should be told.
-        """
-        home = self.course.homes.get(name)  # None until its lesson is released
-        is_here = home is not None and name in self.namespace
-        if is_here and self._verdict(name).status != "not_started":
-            part, scope, remarks = self.namespace[name], self.namespace, []
-        elif saved := saved_part(self.course, name):
-            part, file = saved
-            scope, remarks = scope_of(part) | {name: part}, [f"Using your {name} from {file.name}."]
-        elif name in STAND_INS and not is_here:
-            return STAND_INS[name], [], [f"Using a stand-in for {name}, from {home or LATER}."]
-        else:
-            return None, [name], []
-        used = self._exercises_in(name, scope)
-        statuses = {each: self._verdict(each, scope).status for each in used}
-        unstarted = [each for each in used if statuses[each] == "not_started"]
-        failing = [each for each in used if statuses[each] not in ("passed", "not_started")]
-        remarks += [
-            f"Your {each} fails its check: this may be slow or mislead." for each in failing
-        ]
-        return part, unstarted, remarks
 
     def _is_current(self, name: str, parts: dict[str, Any]) -> bool:
         return name in self._runs and self._runs[name].made_from == snapshot(parts)
@@ -218,8 +215,8 @@ class Lab(authoring.Lab):
         return self._runs.get(name)
 
     def _show_results(self, models: Mapping[str, Trained], split: str) -> None:
-        is_dialog = [isinstance(trained.model, DialogModel) for trained in models.values()]
-        table = dialog_baselines(split) if is_dialog[0] else vqa_baselines(split)
+        is_dialog = isinstance(next(iter(models.values())).model, DialogModel)
+        table = dialog_baselines(split) if is_dialog else vqa_baselines(split)
         for name, trained in models.items():
             known = self._runs[name].metrics if split == SPLIT else None
             table[trained.title] = known or evaluate(trained, split=split)
