@@ -81,7 +81,7 @@ def covers_each_row_once(shuffled_batches):
     for n, size in [*itertools.product(range(1, 8), range(1, 6)), large]:
         batches = shuffled_batches(n, size)
         assert isinstance(batches, list), "The result is not a list."
-        lengths = [size] * (n // size) + [n % size] * (n % size > 0)
+        lengths = [min(size, n - start) for start in range(0, n, size)]
         found = [len(batch) for batch in batches]
         assert found == lengths, f"For n = {n} and batch_size = {size}, the lengths are {found}."
         rows = torch.cat(batches)
@@ -279,7 +279,7 @@ def rises_again(step, warmup, total):
 
 @mistake("warmup_cosine", "Your cosine starts at step 0. It should start where the warm-up ends.")
 def cosine_from_the_start(step, warmup, total):
-    return lesson1.warmup_cosine(step, warmup * (step < warmup), total)
+    return lesson1.warmup_cosine(step, warmup if step < warmup else 0, total)
 
 
 # ---- fit and predict
@@ -561,15 +561,15 @@ def torch_attention(q, k, v, mask):
     return F.scaled_dot_product_attention(q, k, v, mask[:, None])
 
 
-def _some_keys(*sizes):
-    """A mask in which each query sees a key at least."""
+def _some_true(share, *sizes):
+    """A mask that is true in about this share of its places, and once at least in each row."""
     draws = torch.rand(sizes)
-    return (draws < 0.5) | (draws == draws.amin(dim=-1, keepdim=True))
+    return (draws < share) | (draws == draws.amin(dim=-1, keepdim=True))
 
 
 exercise(
     "attention",
-    inputs={"mask": lambda N, T, S: _some_keys(N, T, S), "e": [1, 2, 3], "f": [1, 2]},
+    inputs={"mask": lambda N, T, S: _some_true(0.5, N, T, S), "e": [1, 2, 3], "f": [1, 2]},
     regimes="huge",
     no_loops="N H T S",
     forbidden=ATTENTIONS,
@@ -639,7 +639,7 @@ class TorchAttention(nn.Module):
 
 
 def _mask_with_past(N, T, S, past):
-    return _some_keys(N, T, T if past is None else S + T)
+    return _some_true(0.5, N, T, T if past is None else S + T)
 
 
 exercise(
@@ -1238,7 +1238,7 @@ def loop_recall_at_k(scores, matches, k):
 
 exercise(
     "recall_at_k",
-    inputs={"matches": lambda N, M: _some_matches(N, M), "k": [1, 2, 3]},
+    inputs={"matches": lambda N, M: _some_true(0.2, N, M), "k": [1, 2, 3]},
     edges={
         "tied scores": {"scores": lambda N, M: torch.randint(-1, 1, (N, M)).double()},
         "scores that are all the same": {"scores": lambda N, M: torch.ones(N, M)},
@@ -1246,11 +1246,6 @@ exercise(
     no_loops="N M",
     oracle=loop_recall_at_k,
 )
-
-
-def _some_matches(N, M):
-    draws = torch.rand(N, M)
-    return (draws < 0.2) | (draws == draws.amin(dim=1, keepdim=True))
 
 
 @mistake("recall_at_k", "Ties count for the model. A non-match that scores as high is ahead.")

@@ -48,13 +48,11 @@ def github_annotations(result: Result, root: Path) -> list[str]:
 
 def github_summary(result: Result) -> str:
     """An HTML table, within which Markdown is not read."""
-    rows = [
-        "<tr>" + "".join(f"<td>{escape(printable(cell))}</td>" for cell in cells) + "</tr>"
-        for v in result.verdicts
-        for cells in [
-            (v.name, f"{v.score:g}/{v.max_score:g}", v.status.replace("_", " "), v.headline)
-        ]
-    ]
+    rows = []
+    for v in result.verdicts:
+        texts = v.name, f"{v.score:g}/{v.max_score:g}", v.status.replace("_", " "), v.headline
+        cells = [escape(printable(text)) for text in texts]
+        rows.append(f"<tr><td>{'</td><td>'.join(cells)}</td></tr>")
     head = "<tr><th>Check</th><th>Points</th><th>Status</th><th>Why</th></tr>"
     title = f"### {result.score:g} of {result.max_score:g} points on the public checks\n"
     return "\n".join([title, "<table>", head, *rows, "</table>\n"])

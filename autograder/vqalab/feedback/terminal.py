@@ -61,9 +61,9 @@ def first_to_fix(result: Result) -> Verdict | None:
     """Work that was begun comes before a stub, and a stub before a gate that waits for it."""
     unfinished = [verdict for verdict in result.verdicts if verdict.status != "passed"]
 
-    def turn(verdict: Verdict) -> int:
+    def turn(verdict: Verdict) -> tuple[bool, bool]:
         waits = verdict in result.gates and verdict.status == "blocked" and not verdict.file
-        return 2 if waits else int(verdict.status == "not_started")
+        return waits, verdict.status == "not_started"
 
     return min(unfinished, key=turn, default=None)
 
