@@ -132,10 +132,13 @@ class Benchmark:
         return self.done[training, jobs]
 
     def startup(self):
-        torch = [timed([sys.executable, "-c", "import torch"], 1).seconds for _ in range(5)]
-        ours, torch = self.complete(training=False), statistics.median(torch)
+        def imports():
+            return [timed([sys.executable, "-c", "import torch"], 1).seconds for _ in range(5)]
+
+        before, ours, after = imports(), self.complete(training=False), imports()
+        torch = statistics.median(before + after)
         value = f"{ours / torch:.2f}× ({ours:.2f} s against {torch:.2f} s)"
-        report("one submission against `import torch`", value, "≤ 1.5×", ours <= 1.5 * torch)
+        report("one submission against `import torch`", value, "≤ 0.55×", ours <= 0.55 * torch)
 
     def jobs(self):
         one, two = self.complete(False), self.complete(False, jobs=2)
@@ -143,10 +146,10 @@ class Benchmark:
         report("two jobs against one", value, "≥ 1.7×", one >= 1.7 * two)
 
     def properties(self):
-        self.against_nbgrader(training=False, target=10)
+        self.against_nbgrader(training=False, target=35)
 
     def training(self):
-        self.against_nbgrader(training=True, target=3)
+        self.against_nbgrader(training=True, target=7)
 
     def against_nbgrader(self, training, target):
         """nbgrader starts a kernel for each notebook, so a few students show its pace."""
@@ -222,7 +225,7 @@ def main():
     parser.add_argument("-k", help="narrow the course, in the first four parts")
     parser.add_argument("--students", type=int, default=40, help="graded without training")
     parser.add_argument("--trained", type=int, default=6, help="graded with training")
-    parser.add_argument("--nbgrader", type=int, default=1, help="graded by nbgrader")
+    parser.add_argument("--nbgrader", type=int, default=5, help="graded by nbgrader")
     parser.add_argument("--few", type=int, default=30, help="compared with ten times as many")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):

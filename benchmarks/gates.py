@@ -19,7 +19,6 @@ from vqalab.models.catalog import Parts, train
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from gate_answers import BROKEN, OFFICIAL, STYLES
 
-
 exam_of = functools.lru_cache(maxsize=100)(make_exam)
 
 

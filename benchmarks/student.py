@@ -64,7 +64,7 @@ def main() -> None:
     print("| What | Seconds | Ratio | Target |\n|---|--:|--:|--:|")
     print(f"| `import torch` | {median['torch']:.2f} | | |")
     for label, key, unit, target in [
-        ("One exercise", "one", "torch", 2),
+        ("One exercise", "one", "torch", 1.4),
         ("All twenty exercises", "all", "torch", 4),
         ("From save to verdict in `--watch`", "watch", "torch", 0.5),
         ("One that fails, against one that passes", "failing", "one", 2),

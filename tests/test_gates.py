@@ -7,13 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from safetensors.torch import load_file
 
 from gate_answers import BROKEN, OFFICIAL, STYLES, altered
 from vqalab.data.dataset import generate_split
 from vqalab.files import cache_folder
 from vqalab.gates import GATES, training
 from vqalab.gates.exams import DIALOG_SCENES, assess, make_exam
+from vqalab.gates.pretrained import WEIGHTS
+from vqalab.gates.pretraining import pretrain
 from vqalab.gates.training import train_and_predict
+from vqalab.models.catalog import recipe
 
 SEED = 2**70 + 1
 
@@ -143,3 +147,32 @@ def test_the_judges_side_needs_no_torch_and_the_list_of_gates_no_data():
         assert "torch" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("gate", GATES)
+def test_a_gate_trains_the_students_own_parts(gate, monkeypatch):
+    """Each is called in training and, where it gives floats, a gradient flows back through it."""
+    reached = set()
+
+    def noting(name):
+        def call(part, *arguments):
+            returned = part(*arguments)
+            first = returned[0] if isinstance(returned, tuple) else returned
+            if first.requires_grad:
+                first.register_hook(lambda _: reached.add(name))
+            elif not first.is_floating_point():
+                reached.add(name)
+            return returned
+
+        return altered(name, call)[name]
+
+    shorten(monkeypatch, gate, 2)
+    used = recipe(GATES[gate].model).parts
+    train_and_predict(gate, {name: noting(name) for name in used}, make_exam(gate, SEED).inputs)
+    assert reached == set(used)
+
+
+def test_pretraining_makes_the_layers_that_are_shipped():
+    shipped = {name: each.shape for name, each in load_file(WEIGHTS).items()}
+    made = {name: each.shape for g in GATES for name, each in pretrain(g, OFFICIAL, 1).items()}
+    assert made == shipped

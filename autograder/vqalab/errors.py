@@ -16,6 +16,8 @@ class GraderFault(Exception):
 
 def printable(text: str) -> str:
     """Replace what could steer a terminal, or break XML, by a visible escape."""
+    if text.isprintable():
+        return text
     return "".join(
         character if character.isprintable() or character in "\n\t" else ascii(character)[1:-1]
         for character in text

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vqalab.grading.invocation import Invocation, Unfit, require_same_names
+from vqalab.grading.invocation import Invocation, Unfit, as_argument, require_same_names
 from vqalab.grading.observing import Observer, quote
 from vqalab.specs import plain
 from vqalab.specs.exercise import Arrays, group_inputs
@@ -106,7 +106,7 @@ def _call_with_arrays(
 ) -> None:
     """The call of an exercise that has a loop reference."""
     given = {name: array for name, array in arrays.items() if name[0] != "∂"}
-    arguments, parameters = group_inputs(given)
+    _, parameters = group_inputs(given)
     device = request["device"]
     leaves: dict[str, Tensor] = {}
     if parameters:
@@ -114,12 +114,10 @@ def _call_with_arrays(
         leaves = {f"self.{name}": value for name, value in answer.named_parameters()}
     tensors = dict(leaves)
     for name in (name for name in given if not name.startswith("self.")):
-        tensor = torch.from_numpy(given[name].copy()).to(device)
-        if request["gradients"] and tensor.is_floating_point():
-            leaves[name] = tensor.requires_grad_()
-            tensor = tensor.clone()  # no leaf, so that a change in place runs and can be seen
-        tensors[name] = torch.stack([tensor] * 2, -1)[..., 1] if request["strided"] else tensor
-    arguments = group_inputs({name: tensors[name] for name in given})[0]
+        tensors[name], leaf = as_argument(given[name], request)
+        if leaf is not None:
+            leaves[name] = leaf
+    arguments, _ = group_inputs({name: tensors[name] for name in given})
 
     returned = observed(lambda: answer(*arguments.values(), **request["options"]), request, reply)
     with torch._C.DisableTorchFunction():  # a tensor subclass has no say from here on

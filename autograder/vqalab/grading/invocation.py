@@ -1,6 +1,7 @@
 """An answer made ready for one call by its signature: its module built, its arguments in place."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from vqalab.specs import plain
-from vqalab.specs.exercise import Arrays
+from vqalab.specs.exercise import Arrays, group_inputs
 
 
 class Unfit(Exception):
@@ -23,6 +24,17 @@ def require_same_names(parameters: Mapping[str, Tensor], weights: Arrays) -> Non
             raise Unfit(f"It has a parameter {name}, which the docstring does not.")
         if (shape := tuple(parameters[name].shape)) != weights[name].shape:
             raise Unfit(f"Its {name} has shape {shape}; expected {weights[name].shape}.")
+
+
+def as_argument(array: np.ndarray, request: dict[str, Any]) -> tuple[Tensor, Tensor | None]:
+    """The tensor to pass, and the leaf behind it if its gradient is wanted."""
+    tensor, leaf = torch.from_numpy(array.copy()).to(request["device"]), None
+    if request["gradients"] and tensor.is_floating_point():
+        leaf = tensor.requires_grad_()
+        tensor = leaf.clone()  # no leaf, so that a change in place runs and can be seen
+    if request["strided"]:  # every second number of a tensor that is twice as large
+        tensor = torch.stack([tensor, tensor], dim=-1)[..., 1]
+    return tensor, leaf
 
 
 def apply(function: Callable, names: list[list[str]], values: Mapping[str, Any]) -> Any:
@@ -49,11 +61,10 @@ class Invocation:
     def _argument(self, name: str, array: np.ndarray, request: dict[str, Any]) -> Any:
         if name in self.how["numpy"]:
             return array.copy()
-        tensor = torch.from_numpy(array.copy()).to(request["device"])
-        if request["gradients"] and tensor.is_floating_point():
-            self.leaves[name] = tensor.requires_grad_()
-            tensor = tensor.clone()  # no leaf, so that a change in place runs and can be seen
-        return torch.stack([tensor] * 2, -1)[..., 1] if request["strided"] else tensor
+        tensor, leaf = as_argument(array, request)
+        if leaf is not None:
+            self.leaves[name] = leaf
+        return tensor
 
     def _built(self, kind: Callable, device: str) -> Any:
         """With the case's parameters and buffers, matched by name."""
@@ -62,7 +73,7 @@ class Invocation:
             return module
         if not isinstance(module, nn.Module):
             raise Unfit("It is not an nn.Module.")
-        given = {n.removeprefix("self."): a for n, a in self._arrays.items() if n[:5] == "self."}
+        _, given = group_inputs(self._arrays)
         buffers = dict(module.named_buffers())
         for name in self.how["buffers"]:
             if name not in buffers:
@@ -72,7 +83,7 @@ class Invocation:
         for name in self.how["initial"]:
             self.initial[name] = state[name.removeprefix("self.")].numpy(force=True).astype(float)
         module.to(getattr(torch, self.how["dtype"]))
-        state = dict(module.named_parameters()) | dict(module.named_buffers())
+        state = _state_of(module)
         for name, array in given.items():
             state[name].data = torch.from_numpy(array.copy())
         module.to(device).train(self.how["training"])
@@ -86,8 +97,11 @@ class Invocation:
         """An input, a parameter or a buffer, as the call has left it."""
         if not name.startswith("self."):
             return self.values[name]
-        state = dict(self.callee.named_parameters()) | dict(self.callee.named_buffers())  # type: ignore[attr-defined]
-        return state.get(name.removeprefix("self."))
+        return self._final_state.get(name.removeprefix("self."))
+
+    @cached_property
+    def _final_state(self) -> dict[str, Tensor]:
+        return _state_of(self.callee)
 
     def changed(self) -> list[str]:
         before = {
@@ -107,6 +121,10 @@ class Invocation:
             return None
         items = list(returned) if count > 1 else [returned][:count]
         return items + [self.now(name) for name in self.how["changes"]]
+
+
+def _state_of(module: Any) -> dict[str, Tensor]:
+    return dict(module.named_parameters()) | dict(module.named_buffers())
 
 
 def _written(value: Any) -> tuple[str, list]:

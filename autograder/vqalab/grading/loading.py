@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from vqalab.course import Course
 from vqalab.grading.candidate import Event, Response, Session, ask
@@ -13,6 +14,16 @@ from vqalab.grading.source import Statement
 # A statement that has once used up its time is stopped sooner for the next exercise.
 SECOND_CHANCE_SECONDS = 0.25
 MOST_FATAL_STATEMENTS = 8
+_PRELOADED = {"torch", "jaxtyping", "numpy"}
+
+
+def _is_safe(program: Program, statement: Statement) -> bool:
+    if statement.runs:
+        return False
+    if not statement.imports:
+        return True
+    has_helpers = len(program.files) > 1
+    return not has_helpers and program.libraries_of(statement) <= _PRELOADED
 
 
 class Loading:
@@ -42,18 +53,16 @@ class Loading:
     ) -> Event | None:
         """The error, if an answer is not there at the end, or if the worker is not."""
         self.mishaps = []
-        errors = (self._load_one(session, *each, stand_ins) for each in programs.items())
-        return next(filter(None, errors), None)
+        for name, program in programs.items():
+            if error := self._load_one(session, name, program, stand_ins):
+                return error
+        return None
 
     def _load_one(
         self, session: Session, name: str, program: Program, stand_ins: Sequence[str]
     ) -> Event | None:
-        def is_safe(statement: Statement) -> bool:
-            imports_more = program.libraries_of(statement) - {"torch", "jaxtyping", "numpy"}
-            return not (statement.runs or (statement.imports and (imports_more or helpers)))
-
-        helpers = program.files[1:]
-        safe = list(itertools.takewhile(is_safe, program.statements))
+        # Those at the top go in one request. From the first that may end the worker, each has one.
+        safe = list(itertools.takewhile(partial(_is_safe, program), program.statements))
         request = {
             "do": "load",
             "programs": {name: program.with_statements(safe).to_json()},

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import linecache
+import os
 import re
 import sys
 import sysconfig
@@ -24,11 +25,11 @@ from vqalab.grading.supervision import supervised as supervised
 _PACKAGE = Path(__file__).parent.parent
 _LOOP_HELPERS = str(_PACKAGE / "specs")
 COURSE_CODE = "<course>"  # the file name under which a course's own code runs in a worker
-_NOT_THEIRS = (str(_PACKAGE / "x")[:-1], sysconfig.get_path("stdlib"), "<frozen", COURSE_CODE)
+_NOT_THEIRS = (f"{_PACKAGE}{os.sep}", sysconfig.get_path("stdlib"), "<frozen", COURSE_CODE)
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
 _OPTIMISERS = "torch.optim."
 # These take tensors from two devices on a GPU, too.
-_MAY_MIX_DEVICES = re.compile(r"to|copy_|new_\w+|\w+_as|index_put_?|__[gs]etitem__")
+_MAY_MIX_DEVICES = re.compile(r"to|copy_|new_\w+|\w+_as|index_put_?|__setitem__")
 
 
 @functools.cache
@@ -45,6 +46,18 @@ def own_frames(frames: Iterable[tuple[FrameType, int]]) -> list[list]:
 
 def quote(filename: str, line: int) -> list:
     return [filename, line, linecache.getline(filename, line).strip()[:200]]
+
+
+def _a_gpu_would_refuse(function_name: str, arguments: list[Any]) -> bool:
+    """The meta device lets tensors from the CPU mix with its own, as a GPU does not."""
+    listed = [item for each in arguments if isinstance(each, list | tuple) for item in each]
+    tensors = [each for each in [*arguments, *listed] if isinstance(each, torch.Tensor)]
+    on_cpu = [tensor.is_cpu and tensor.dim() > 0 for tensor in tensors]
+    if not (any(on_cpu) and any(tensor.is_meta for tensor in tensors)):
+        return False
+    if function_name == "__getitem__":  # the index may be on the CPU, but not what is indexed
+        return on_cpu[0]
+    return not _MAY_MIX_DEVICES.fullmatch(function_name)
 
 
 class Observer(TorchFunctionMode):
@@ -71,14 +84,7 @@ class Observer(TorchFunctionMode):
             self._note("forbidden", caller)
         if not self.on_meta:
             return func(*args, **kwargs)
-
-        # The meta device is more forgiving than a GPU, so its rules are applied here.
-        values = [*args, *kwargs.values()]
-        values += [item for group in values if isinstance(group, list | tuple) for item in group]
-        tensors = [value for value in values if isinstance(value, torch.Tensor)]
-        on_cpu = [tensor.is_cpu and tensor.dim() > 0 for tensor in tensors]
-        allowed = _MAY_MIX_DEVICES.fullmatch(name) and not (name == "__getitem__" and on_cpu[0])
-        if any(on_cpu) and any(tensor.is_meta for tensor in tensors) and not allowed:
+        if _a_gpu_would_refuse(name, [*args, *kwargs.values()]):
             self._note("device", name)
         try:
             return func(*args, **kwargs)

@@ -30,6 +30,7 @@ CALLS_PER_EXERCISE = 24
 # Ctrl-C is for the judge. Windows has no sessions, and its process groups do the same.
 _OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
 _TICK = 0.25
+_PIPE_BYTES = 2**20
 _INHERITED = ("PATH", "LD_LIBRARY_PATH", "PYTHONHOME", "SYSTEMROOT", "TMPDIR", "TEMP", "TMP")
 _ENVIRONMENT = {
     **dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"),
@@ -114,7 +115,8 @@ class Worker:
 
     def _cause_of_death(self) -> WorkerLost:
         self.close()
-        name = {-number: number.name for number in signal.Signals}.get(self._status)
+        signal_names = {-number: number.name for number in signal.Signals}
+        name = signal_names.get(self._status)
         ended_itself = sys.platform == "win32" and self._status == OUT_OF_TIME_STATUS
         if self._hung or ended_itself or name in ("SIGVTALRM", "SIGPROF", "SIGXCPU"):
             return WorkerLost("timeout", "")
@@ -156,6 +158,15 @@ def _project_seconds(course: Course) -> float:
     specs = [catalogue_of(course).gates[name] for name in course.projects]
     limits = [spec.declared.cpu_seconds for spec in specs if isinstance(spec, ProjectSpec)]
     return (OVERTIME + 1) * max(limits, default=0)
+
+
+def _widen(pipe: int) -> None:
+    """So that a whole message fits, and the two sides need not take turns on it."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with contextlib.suppress(OSError):  # a user's pipes may hold only so much
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
 class Launcher:
@@ -206,6 +217,8 @@ class Launcher:
 
     def _fork(self) -> Worker:
         (their_reader, writer), (reader, their_writer) = os.pipe(), os.pipe()
+        for pipe in (reader, writer):
+            _widen(pipe)
         try:
             socket.send_fds(self._control, [b"f"], [their_reader, their_writer])
         finally:

@@ -14,6 +14,7 @@ from pathlib import Path
 LAYERS = ("landlock", "seccomp", "uid")
 # How a worker ends itself where there is no signal for CPU time. `timeout` uses the same number.
 OUT_OF_TIME_STATUS = 124
+_LARGEST_FILE = 64 * 2**20
 
 _SYSTEM_FILES = (
     *("/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache", "/dev/urandom"),
@@ -32,6 +33,7 @@ _HARMLESS_CALLS = """
     sysinfo arch_prctl exit exit_group
 """
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # the same on every architecture
+_ASK_FOR_VERSION, _PATH_BENEATH = 1, 1  # a flag of the first, and a kind of rule for the second
 _WRITE_FILE, _READ_FILE, _READ_FOLDER, _TRUNCATE = 1 << 1, 1 << 2, 1 << 3, 1 << 14
 _REMOVE_FOLDER, _REMOVE_FILE, _MAKE_FOLDER, _MAKE_FILE = 1 << 4, 1 << 5, 1 << 7, 1 << 8
 _MOVE = 1 << 13
@@ -53,7 +55,9 @@ class Sandbox:
 
     def __init__(self, readable: Sequence[Path], secret: Sequence[Path], layers: Sequence[str]):
         self.libc = ctypes.CDLL(None, use_errno=True)
-        self.abi = self.libc.syscall(_CREATE_RULESET, None, 0, 1) if "landlock" in layers else 0
+        self.abi = 0
+        if "landlock" in layers:
+            self.abi = self.libc.syscall(_CREATE_RULESET, None, 0, _ASK_FOR_VERSION)
         self.rules: list[tuple[int, int]] = []
         if self.abi > 0:
             hidden = [path.resolve() for path in secret if path.exists()]
@@ -109,7 +113,7 @@ class Sandbox:
         ruleset = self.libc.syscall(_CREATE_RULESET, attributes, len(attributes), 0)
         for descriptor, access in [*self.rules, (os.open(scratch, os.O_PATH), _USE_SCRATCH)]:
             rule = struct.pack("=Qi", access & handled, descriptor)
-            self.libc.syscall(_ADD_RULE, ruleset, 1, rule, 0)
+            self.libc.syscall(_ADD_RULE, ruleset, _PATH_BENEATH, rule, 0)
             os.close(descriptor)
         return self.libc.syscall(_RESTRICT_SELF, ruleset, 0) == 0
 
@@ -141,7 +145,8 @@ def _reading_rules(path: Path, hidden: list[Path]) -> Iterator[tuple[int, int]]:
     if path in hidden or not path.exists():
         return
     if not any(secret.is_relative_to(path) for secret in hidden):
-        yield os.open(path, os.O_PATH), _READ_FILE | _READ_FOLDER * path.is_dir()
+        rights = _READ_FILE | _READ_FOLDER if path.is_dir() else _READ_FILE
+        yield os.open(path, os.O_PATH), rights
         return
     yield os.open(path, os.O_PATH), _READ_FOLDER
     for child in path.iterdir():
@@ -168,7 +173,7 @@ def limit_resources(cpu_seconds: float, memory_mb: float) -> None:
     seconds = sum(os.times()[:2]) + cpu_seconds + 1
     lower(resource.RLIMIT_CPU, seconds, seconds + 2)
     lower(resource.RLIMIT_CORE, 0, 0)
-    lower(resource.RLIMIT_FSIZE, 64 * 2**20, 64 * 2**20)
+    lower(resource.RLIMIT_FSIZE, _LARGEST_FILE, _LARGEST_FILE)
     if sys.platform == "linux":
         # The address space, because a shared mapping escapes the limit on data.
         pages = int(Path("/proc/self/statm").read_text().split()[0])

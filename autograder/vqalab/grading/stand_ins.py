@@ -3,11 +3,12 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from vqalab.specs.exercise import Exercise
 
@@ -29,49 +30,12 @@ def stand_in(exercise: Exercise) -> Callable:
     """An exercise's loop reference as a torch function, to serve in place of a wrong answer."""
     signature = inspect.signature(exercise.reference)
 
-    class Reference(torch.autograd.Function):
-        @staticmethod
-        def forward(context: Any, names: list[str], options: dict, *tensors: torch.Tensor) -> Any:
-            like = next((each for each in tensors if each.is_floating_point()), tensors[0])
-            context.options = options
-            context.arrays = {
-                name: (torch.ones_like(each, device="cpu") if each.is_meta else each).numpy(
-                    force=True
-                )
-                for name, each in zip(names, tensors, strict=True)
-            }
-            return tuple(
-                torch.tensor(result).to(like.device, like.dtype if is_real else None)
-                for result in exercise.evaluate(context.arrays, **options)
-                for is_real in [result.dtype.kind == "f" and like.is_floating_point()]
-            )
-
-        @staticmethod
-        def backward(context: Any, *cotangents: torch.Tensor) -> Any:
-            weights = [each.numpy() for each in cotangents]
-            gradients = exercise.differentiate(context.arrays, weights, **context.options)[1]
-            return (
-                None,
-                None,
-                *(
-                    torch.tensor(gradients[name].astype(array.dtype)) if name in gradients else None
-                    for name, array in context.arrays.items()
-                ),
-            )
-
     def call(*args: Any, **kwargs: Any) -> Any:
-        tensors, options = {}, {}
-        for name, value in signature.bind(*args, **kwargs).arguments.items():
-            if isinstance(value, torch.Tensor | np.ndarray):
-                tensors[name] = torch.as_tensor(value)
-            elif isinstance(value, bool):
-                options[name] = value
-            else:
-                tensors |= {f"{name}[{index}]": item for index, item in enumerate(value)}
+        tensors, options = _tensors_and_options(signature.bind(*args, **kwargs).arguments)
         tracer = sys.gettrace()
         sys.settrace(None)  # these loops, and this use of the reference, are not the student's
         try:
-            results = Reference.apply(list(tensors), options, *tensors.values())
+            results = _Reference.apply(exercise, list(tensors), options, *tensors.values())
         finally:
             sys.settrace(tracer)
         if exercise.returns == "dict":
@@ -79,3 +43,48 @@ def stand_in(exercise: Exercise) -> Callable:
         return results if len(results) > 1 else results[0]
 
     return call
+
+
+def _tensors_and_options(arguments: Mapping[str, Any]) -> tuple[dict[str, Tensor], dict[str, bool]]:
+    """A list's tensors are named as a Draw names them: "weights[0]"."""
+    tensors, options = {}, {}
+    for name, value in arguments.items():
+        if isinstance(value, Tensor | np.ndarray):
+            tensors[name] = torch.as_tensor(value)
+        elif isinstance(value, bool):
+            options[name] = value
+        else:
+            tensors |= {f"{name}[{index}]": item for index, item in enumerate(value)}
+    return tensors, options
+
+
+class _Reference(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        context: Any, exercise: Exercise, names: list[str], options: dict, *tensors: Tensor
+    ) -> tuple[Tensor, ...]:
+        arrays = dict(zip(names, map(_values_of, tensors), strict=True))
+        context.exercise, context.arrays, context.options = exercise, arrays, options
+        like = next((each for each in tensors if each.is_floating_point()), tensors[0])
+        return tuple(_as_tensor(result, like) for result in exercise.evaluate(arrays, **options))
+
+    @staticmethod
+    def backward(context: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
+        weights = [each.numpy() for each in cotangents]
+        _, found, _ = context.exercise.differentiate(context.arrays, weights, **context.options)
+        gradients = [
+            torch.tensor(found[name].astype(array.dtype)) if name in found else None
+            for name, array in context.arrays.items()
+        ]
+        return None, None, None, *gradients  # the first three arguments are no tensors
+
+
+def _values_of(tensor: Tensor) -> np.ndarray:
+    if tensor.is_meta:  # it has none, and any will do
+        tensor = torch.ones_like(tensor, device="cpu")
+    return tensor.numpy(force=True)
+
+
+def _as_tensor(result: np.ndarray, like: Tensor) -> Tensor:
+    keeps_dtype = result.dtype.kind == "f" and like.is_floating_point()
+    return torch.tensor(result).to(like.device, like.dtype if keeps_dtype else None)

@@ -32,7 +32,7 @@ class Case:
     """One call: its inputs, and what the reference makes of them."""
 
     def __init__(self, exercise: Exercise, recipe: Recipe, counted: bool = False) -> None:
-        odd = {axis: recipe.sizes[axis] | 1 for axis in exercise.odd_axes.split()}
+        odd = {axis: recipe.sizes[axis] // 2 * 2 + 1 for axis in exercise.odd_axes.split()}
         self.exercise, self.recipe = exercise, replace(recipe, sizes=recipe.sizes | odd)
         self.counted = counted  # whether the answer's Python-level work is counted
         self.draw = exercise.draw(self.recipe)

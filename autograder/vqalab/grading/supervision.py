@@ -78,6 +78,14 @@ def _time_by_thread(seconds: float, fatal_seconds: float) -> Callable[[], None]:
     return stop
 
 
+def _one_after_another(*functions: Callable[[], object]) -> Callable[[], object]:
+    """Made of built-ins alone: a debugger stops in the nearest Python frame, and a plain `def`
+    would put its own between the debugger and the student's.
+    """
+    calls = map(operator.methodcaller("__call__"), functions)  # lazy: nothing is called yet
+    return functools.partial(list, calls)
+
+
 @contextlib.contextmanager
 def supervised(
     seconds: float, disposable: bool, keep_prints: bool = False
@@ -100,14 +108,12 @@ def supervised(
             stop_clock()
         sys.stdin, sys.stdout, sys.stderr, sys.breakpointhook = streams
 
-    if not disposable:
-        # Give the debugger the terminal back, then start it. It stops in the nearest Python frame,
-        # so the two calls are chained by built-ins alone, and that frame is the student's.
-        calls = map(operator.methodcaller("__call__"), [let_go, sys.breakpointhook])
-        sys.breakpointhook = functools.partial(list, calls)
+    if not disposable:  # `breakpoint()` gives the debugger the terminal back, then starts it
+        sys.breakpointhook = _one_after_another(let_go, sys.breakpointhook)
     sys.stdin = io.StringIO()
     sys.stdout = sys.stderr = printed if keep_prints else _Discard(io.BytesIO())
-    stop_clock = start_clock(seconds, seconds * 1.2 + 1 if disposable else 0)
+    fatal_seconds = seconds * 1.2 + 1 if disposable else 0  # time enough to stop by itself
+    stop_clock = start_clock(seconds, fatal_seconds)
     try:
         with warnings.catch_warnings(), torch.enable_grad():
             warnings.simplefilter("ignore")

@@ -20,7 +20,7 @@ class TensorValue:
     array: np.ndarray
 
     def __repr__(self) -> str:
-        dtype = f", dtype=torch.{self.array.dtype.name}" * (self.array.dtype.kind == "f")
+        dtype = f", dtype=torch.{self.array.dtype.name}" if self.array.dtype.kind == "f" else ""
         return f"torch.tensor({self.array.tolist()}{dtype})"
 
 

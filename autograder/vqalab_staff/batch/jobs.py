@@ -1,4 +1,7 @@
-"""Judges side by side on this machine: a process each, as a judge's own work is Python."""
+"""Judges side by side on this machine: a process each, as a judge's own work is Python.
+
+The standard library's pools will not do: when one process dies they hang, or fail every task.
+"""
 
 import functools
 import multiprocessing
@@ -93,7 +96,7 @@ class TaskRunner:
     def close(self) -> None:
         judge, self.judge = self.judge, None
         if judge:
-            judge.__exit__()
+            judge.close()
 
 
 def default_jobs(course: Course) -> int:
@@ -178,17 +181,17 @@ def _serve(setup: Setup, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends us
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    grader = TaskRunner(setup)
+    runner = TaskRunner(setup)
     try:
         while True:
-            pipe.send(grader.carry_out(pipe.recv()))
+            pipe.send(runner.carry_out(pipe.recv()))
     except (UsageError, GraderFault, OSError) as error:
         with suppress(OSError):
             pipe.send(error)
     except EOFError:
         pass
     finally:
-        grader.close()
+        runner.close()
 
 
 def _end_with_parent() -> None:

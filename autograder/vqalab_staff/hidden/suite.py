@@ -45,7 +45,7 @@ class HiddenSuite(Suite):
                 cases.append(case(sizes=with_sizes(exercise, roomy) | {axis: 7}))
             else:
                 cases.append(case(is_counted, sizes=threes | {axis: size}))
-        harsher = ["wide"] * (exercise.returns in ("floats", "dict"))
+        harsher = ["wide"] if exercise.returns in ("floats", "dict") else []
         for regime in [*exercise.regimes, *harsher]:
             cases += [case(regime=regime), case(regime=regime)]
         # Edge cases together: what works for each alone may not for both.
