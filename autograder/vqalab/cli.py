@@ -70,7 +70,7 @@ def test(
     ] = False,
     seed: Annotated[int, typer.Option(min=0, help="Draw other cases.")] = 0,
     course_file: Annotated[
-        Path | None, typer.Option("--course", help="A course.toml other than the nearest.")
+        Path | None, typer.Option("--course", help="Another course.toml, or a course's name.")
     ] = None,
 ) -> None:
     """Run the public checks and training gates, and show the first thing to fix.

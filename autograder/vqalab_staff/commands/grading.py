@@ -78,7 +78,8 @@ def grade(
         Option(metavar="ROOT", help="Also write the marks to the nbgrader course in this folder."),
     ] = None,
     course: Annotated[
-        Path | None, Option(help="A course.toml, or its folder.", show_default="the nearest")
+        Path | None,
+        Option(help="A course.toml, its folder or a course's name.", show_default="the nearest"),
     ] = None,
     no_roster: Annotated[bool, Option("--no-roster", help="Forget the folder's roster.")] = False,
     yes: Yes = False,
