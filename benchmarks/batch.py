@@ -73,7 +73,7 @@ def notebooks(pattern, training):
     return generate(COURSE.select(pattern, training))
 
 
-def make_class(folder, students, pattern, training=False, slips=False):
+def make_class(folder, students, pattern, training=False, slips=False, untidy=False):
     """Whole notebooks, as nbgrader collects them. No two students have the same code anywhere."""
     files = notebooks(pattern, training)
     for assignment in COURSE.select(pattern, training).assignments:
@@ -89,6 +89,8 @@ def make_class(folder, students, pattern, training=False, slips=False):
                 )
                 if slips and student % 2:
                     cell.source = cell.source.replace("dim=1", "dim=0")
+                if untidy:  # setting an attribute may be a patch, so no worker is shared
+                    cell.source += "\n\nx = torch.ones(2)\nx.requires_grad = True"
             name = f"s{student:03}/{assignment.name}/{assignment.name}.ipynb"
             write_folder(folder, {name: nbformat.writes(handed_in, version=4).encode()})
     return folder
@@ -139,6 +141,14 @@ class Benchmark:
         torch = statistics.median(before + after)
         value = f"{ours / torch:.2f}× ({ours:.2f} s against {torch:.2f} s)"
         report("one submission against `import torch`", value, "≤ 0.55×", ours <= 0.55 * torch)
+
+    def messy(self):
+        """What the tidy, right hand-ins of the other parts leave out. There is no target."""
+        students, tidy = self.options.students, self.complete(training=False)
+        for kind in ("slips", "untidy"):
+            source = make_class(self.root / kind, students, self.options.k, **{kind: True})
+            seconds = grade(source, self.root / f"{kind}-out", self.options.k).seconds / students
+            print(f"       {kind}: {seconds / tidy:.2f}× ({seconds:.2f} s against {tidy:.2f} s)")
 
     def jobs(self):
         one, two = self.complete(False), self.complete(False, jobs=2)
@@ -217,12 +227,12 @@ class Benchmark:
 
 
 def main():
-    parts = ["startup", "jobs", "properties", "training", "scale", "steady"]
+    parts = ["startup", "messy", "jobs", "properties", "training", "scale", "steady"]
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default, all")
-    parser.add_argument("-k", help="narrow the course, in the first four parts")
+    parser.add_argument("-k", help="narrow the course, in the first five parts")
     parser.add_argument("--students", type=int, default=40, help="graded without training")
     parser.add_argument("--trained", type=int, default=6, help="graded with training")
     parser.add_argument("--nbgrader", type=int, default=5, help="graded by nbgrader")

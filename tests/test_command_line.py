@@ -9,9 +9,11 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
+from rich.console import Console
 
 from support import REPO, SOLUTIONS, edited, solution_of
 from vqalab import cli
+from vqalab.feedback import terminal
 from vqalab.feedback.html import verdict_html
 from vqalab.results import Result, Verdict
 
@@ -88,6 +90,7 @@ def test_the_last_example_is_shown_again(public_judge, monkeypatch):
         (["nowhere"], "There is no file or folder at nowhere."),
         (["-k", "SANLayr"], "did you mean 'SANLayer'?"),
         (["-k", "san", "--no-training"], "names only training gates"),
+        (["-k", "a0"], "'a0' is practice"),
         (["README.md"], "neither a .py file nor a notebook"),
         (["benchmarks"], "defines an exercise"),
         (["--course", "README.md"], "is not a valid course file"),
@@ -169,3 +172,12 @@ def test_pytest_runs_the_same_checks_and_opens_a_debugger_in_the_answer(tmp_path
 def test_a_notebooks_verdict_keeps_text_as_text():
     page = verdict_html(Verdict("x", "failed", 0, 1, "<script>1</script>", snippet="a < b"))
     assert "<script>" not in page and "&lt;script&gt;" in page and "a &lt; b" in page
+
+
+@pytest.mark.parametrize("status, is_offered", [("failed", True), ("timeout", False)])
+def test_a_snippet_that_would_hang_is_not_offered(course, status, is_offered):
+    verdict = Verdict("gt_rank", status, 0, 4, "It went wrong.", snippet="call_it()")
+    console = Console(record=True)
+    terminal.show(console, course, Result.of("", course, {"gt_rank": verdict}, [], []))
+    assert ("call_it()" in console.export_text()) == is_offered
+    assert ("call_it()" in verdict_html(verdict)) == is_offered

@@ -71,6 +71,11 @@ def test_canvas(tmp_path):
     assert "dropped (199): has no row" in printed and "(106): left alone" in printed
     assert "leave out the open problems" in printed and "a look: Three, Synthetic" in printed
 
+    assert "stretched" not in printed
+    whole = write(tmp_path, {"whole.csv": blank.replace("20.00", "11.00")}) / "whole.csv"
+    assert "7 points were stretched to 11" in staff("export", out, whole, "--column", "ranking")
+    assert "no time of hand-in was read" not in printed  # `handed-in` has given one
+
     # The grades are enough: the download and the course may be on another machine.
     (tmp_path / "submissions.zip").unlink()
     course.unlink()

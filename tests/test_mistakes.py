@@ -62,6 +62,7 @@ WRONG = {
         ),
     ],
     "ProductFusion": [
+        ("F.normalize(v, dim=1)", "v / (v.norm(dim=1)[:, None] + 1e-4)", "nearly-right", 0),
         (
             "F.normalize(v, dim=1)",
             "v / v.norm(dim=1, keepdim=True).detach().clamp_min(1e-9)",
@@ -229,6 +230,7 @@ WRONG = {
         (".mean()", ".sum()", "sum-not-mean", 0),
     ],
     "ndcg": [
+        ("relevance != 0", "relevance > 0.01", "epsilon-too-large", 0.75),
         ("(places <= n_relevant)", "1", "not-cut-at-k", 0),
         ("scores.argsort(dim=1, descending=True)", "scores.argsort(dim=1)", "sorted-wrong-way", 0),
     ],

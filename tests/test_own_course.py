@@ -209,9 +209,11 @@ def test_a_class_is_graded_here_and_on_a_cluster(root, tmp_path):
 
 def test_a_lesson_alone_is_released(tmp_path):
     staff("init", tmp_path, "--blank")
+    (tmp_path / ".gitignore").unlink()  # as in a course that was started by hand
     refuse_unsound(load_course(tmp_path), seed=1)
     (tmp_path / "checks.py").unlink()
     staff("release", "--course", tmp_path, "--out", tmp_path / "dist")
+    assert {".seed*", "dist/"} <= set((tmp_path / ".gitignore").read_text().split())
     assert (tmp_path / "dist/vqalab-student.zip").is_file()
 
 

@@ -22,7 +22,10 @@ from staff_support import (
 from support import REPO, SOLUTIONS
 from vqalab.course import load_course
 from vqalab.grading.submission import assemble
+from vqalab_staff.grades.book import Book
+from vqalab_staff.grades.store import Store
 from vqalab_staff.intake.own_code import OwnCode
+from vqalab_staff.reports.pages import student_text
 from vqalab_staff.sheets.rubrics import read_rubrics
 
 pytestmark = pytest.mark.usefixtures("quick_judge")
@@ -171,3 +174,15 @@ def test_the_code_of_a_group_is_exported_once(tmp_path):
     base, pair, _ = (text.decode() for text in code.values())
     assert pair == WRONG_RANK[WRONG_RANK.index("def ") :]
     assert "def ranking_metrics" in base and "return" not in base
+
+
+def test_a_report_as_text_has_the_total_once_all_is_marked(tmp_path):
+    out = tmp_path / "out"
+    staff(*a4(write(tmp_path / "class", {"s1/a4.py": RIGHT}), out))
+    for mark, has_total in ((None, False), (3, True)):
+        if mark:
+            staff("mark", out, "s1", "better_evaluation", mark)
+        book = Book.open(Store(out))
+        text = student_text(book.marks("s1"), book.run.course)
+        assert ("In all, with the open problems: 10 / 11" in text) == has_total
+        assert ("In all" in text) == has_total

@@ -133,6 +133,10 @@ class Course:
         names = {name for assignment in self.assignments for name in assignment.selectable}
         if pattern:
             names = {name for word in pattern.split(",") for name in self._named(word.strip())}
+        if pattern and not names:
+            raise UsageError(
+                f"'{pattern}' is practice, and has nothing to mark. Run its notebook or its file."
+            )
         if not training:
             names -= set(self.gates)
         if not names:

@@ -40,6 +40,11 @@ class Verdict:
         return self.message.partition("\n")[0]
 
     @property
+    def is_safe_to_reproduce(self) -> bool:
+        """Whether to offer the snippet: one that timed out would hang the student's kernel."""
+        return bool(self.snippet) and self.status != "timeout"
+
+    @property
     def where(self) -> str:
         if self.cell is not None:
             return f"{self.file}, cell {self.cell}, line {self.line}"

@@ -55,7 +55,7 @@ def submit(
     lines = [
         f"Wrote {out}: {len(files)} files, {buffer.tell() / 1000:,.0f} kB. Upload it as it is."
     ]
-    for assignment in course.assignments:
+    for assignment in (each for each in course.assignments if each.selectable):
         lines.append(f"\n{assignment.name}")
         lines += _account("exercises started", course.written_in(assignment), submission.holders)
         lines += _account("open problems answered", list(assignment.open_problems), answered)

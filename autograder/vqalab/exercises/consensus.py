@@ -49,6 +49,8 @@ def _ndcg_inputs(draw: Draw) -> None:
     levels = draw.random.integers(1, 6, draw.recipe.shape("N C")) / 5
     if not draw.recipe.readable:
         levels = np.where(levels == 1, 1, draw.random.uniform(0.02, 1, levels.shape))
+    if draw.regime == "tiny":  # however faint, a relevance counts towards K
+        levels = levels * np.where(draw.random.random(levels.shape) < 0.5, 5e-3, 1)
     draw.put("relevance", "N C", levels * draw.real_items("N C", anywhere=True))
 
 
@@ -65,7 +67,7 @@ NDCG = Exercise(
     reference=ndcg,
     no_loops="N C",
     returns="metric",
-    regimes=("close", "huge"),
+    regimes=("close", "huge", "tiny"),
     properties=(order_is_irrelevant("C", "options"),),
     mistakes=(
         mistake("not-cut-at-k", "You sum over all options. Only the first K count.", depth=len),

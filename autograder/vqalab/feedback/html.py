@@ -21,8 +21,8 @@ def verdict_html(verdict: Verdict) -> str:
         f"({verdict.score:g} of {verdict.max_score:g} points)",
         _block(verdict.message) if verdict.message else "",
     ]
-    if verdict.snippet:
+    if verdict.is_safe_to_reproduce:
         summary = "<summary>Paste this into a new cell to reproduce it</summary>"
-        parts.append(f"<details>{summary}{_block(verdict.snippet)}</details>")
+        parts.append(f"<details>{summary}{_block(str(verdict.snippet))}</details>")
     style = f"border-left:4px solid {colour};padding:.4em .8em"
     return f'<div class="tex2jax_ignore" style="{style}">{"".join(parts)}</div>'

@@ -78,7 +78,7 @@ def _show_failure(console: Console, verdict: Verdict) -> None:
         text = line if line.startswith(" ") else textwrap.fill(line, min(console.width, 100))
         is_headline = number == 0 and verdict.status != "not_started"
         console.print(Text(text, "red" if is_headline else ""), soft_wrap=True)
-    if verdict.snippet:
+    if verdict.is_safe_to_reproduce:
         advice = "To reproduce it, paste this below your answer and run that file or cell:"
         console.print(Text(f"\n{advice}\n", "bold"))
-        console.print(Text(printable(verdict.snippet), "dim"), soft_wrap=True)
+        console.print(Text(printable(str(verdict.snippet)), "dim"), soft_wrap=True)

@@ -96,7 +96,7 @@ class TaskRunner:
     def close(self) -> None:
         judge, self.judge = self.judge, None
         if judge:
-            judge.close()
+            judge.__exit__()
 
 
 def default_jobs(course: Course) -> int:

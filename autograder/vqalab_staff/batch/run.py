@@ -13,7 +13,7 @@ from vqalab_staff.batch.jobs import Outcome, Setup, Task, default_jobs, grade_he
 from vqalab_staff.batch.plan import RunPlan, key_of
 from vqalab_staff.batch.roll import hand_ins_of as hand_ins_of
 from vqalab_staff.grades.book import Book
-from vqalab_staff.grades.records import Kept, Record, Request
+from vqalab_staff.grades.records import Decision, Kept, Record, Request
 from vqalab_staff.grades.store import Store
 from vqalab_staff.intake.excerpts import excerpts, files_of
 from vqalab_staff.intake.hand_ins import HandIn
@@ -61,7 +61,10 @@ class Batch:
         self.request, self.store = request, store
         self.force = force  # whether to judge again where a verdict stands
         self.plan = plan = RunPlan(request, store, stack, only, book.decisions if book else None)
-        self.course, self.hand_ins = plan.course, plan.roll.hand_ins
+        self.course, self.checks, self.run = plan.course, plan.checks, plan.run
+        self.names, self.roster, self.only = plan.roll.names, plan.roll.roster, plan.only
+        self.hand_ins = plan.roll.hand_ins
+        self.times = {student: times.submitted for student, times in plan.times.items()}
         self.book = book or Book(store, plan.before or plan.run)
         self.tally = Tally(remarks=plan.remarks)
         self.reported: set[str] = set()  # the students whose reports are up to date
@@ -69,6 +72,11 @@ class Batch:
         self._terms = current_terms(self.course)
         self._digests = Digests(self.course)
         self._waiting: dict[str, _Waiting] = {}
+
+    @property
+    def decisions(self) -> dict[str, list[Decision]]:
+        """Those that stand, by student."""
+        return self.store.standing_decisions()
 
     def grade(
         self,
@@ -78,8 +86,8 @@ class Batch:
         say: Callable[[str], None],
     ) -> Tally:
         """Grade the class, or the students that were named. `advance` hears (done, total)."""
-        run = self.plan.run
-        chosen = self.plan.only or list(run.students)
+        run = self.run
+        chosen = self.only or list(run.students)
         others = self._others_awaited()
         run.awaited = sorted({*others, *chosen})
         self._begin()
@@ -100,7 +108,7 @@ class Batch:
             with closing(outcomes):  # type: ignore[type-var]
                 for outcome in outcomes:
                     self._take_back(outcome)
-        self.book.run = replace(self.book.run, finished=not others, awaited=others)
+        self.book.run = self.run = replace(self.book.run, finished=not others, awaited=others)
         if not self._is_decision:
             self.store.save_run(self.book.run)
         if self.request.nbgrader:
@@ -158,7 +166,7 @@ class Batch:
         self._digests.note(record, work, earlier)
 
         keys, standing = {}, {}
-        for name, check in self.plan.checks.items():
+        for name, check in self.checks.items():
             key = key_of(check, work.submission.fingerprint(name))
             if self._stands(record, name, key):
                 standing[name] = record.kept[name].verdict
@@ -173,16 +181,16 @@ class Batch:
 
     def _new_record(self, earlier: Record) -> Record:
         """With what outlasts a run, and what the roster says."""
-        student, run, roll = earlier.student, self.plan.run, self.plan.roll
+        student, run = earlier.student, self.run
         kept, leader = earlier.kept, run.leader_of(student)
         if leader != student:
             kept = kept | self.store.record(leader).kept
         return Record(
             student,
-            roll.names[student],
+            self.names[student],
             settings=run.settings,
-            group=roll.roster[student].group if student in roll.roster else "",
-            staff_notes=roll.notes[student],
+            group=self.roster[student].group if student in self.roster else "",
+            staff_notes=self.plan.roll.notes[student],
             kept=kept,
             open_problems=earlier.open_problems,
             first_answers=earlier.first_answers,
@@ -194,7 +202,8 @@ class Batch:
         record.commit = hand_in.commit.hash if hand_in.commit else ""
         record.until = hand_in.until.isoformat() if hand_in.until else ""
         times = self.plan.times[record.student]
-        record.submitted, record.due, record.extended = times.submitted, times.due, times.extended
+        record.submitted = self.times[record.student]
+        record.due, record.extended = times.due, times.extended
 
     def _note_commits(self, record: Record, hand_in: HandIn, work: Work) -> None:
         """A repository serves the whole term, so only an assignment's own files give its time."""
@@ -210,7 +219,7 @@ class Batch:
 
     def _stands(self, record: Record, name: str, key: str) -> bool:
         kept = record.kept.get(name)
-        is_forced = self.force and self.plan.run.leader_of(record.student) == record.student
+        is_forced = self.force and self.run.leader_of(record.student) == record.student
         if not kept or kept.key != key or is_forced:
             return False
         return kept.sandboxed or not self.request.require_sandbox
@@ -232,7 +241,7 @@ class Batch:
 
     def _finish(self, record: Record, files: dict[str, bytes]) -> None:
         """Every student ends here, with their verdicts known and their files at hand."""
-        verdicts = [record.kept[name].verdict for name in self.plan.checks if name in record.kept]
+        verdicts = [record.kept[name].verdict for name in self.checks if name in record.kept]
         record.notes += stale_notes(files, verdicts, self._terms)
         self._tell_nbgrader(record, files)
         self.store.save_record(record)

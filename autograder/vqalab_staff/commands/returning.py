@@ -97,14 +97,21 @@ def export(
         Part.open: run.course.open_problems,
         Part.both: run.worth,
     }
-    own = run.heading, sum(counted[marks].values())
-    filled = fill(sheet, grades, column, points, only_column, own)
+    own_points = sum(counted[marks].values())
+    filled = fill(sheet, grades, column, points, only_column, (run.heading, own_points))
     write_atomically(out, filled.text)
     terminal.warn(filled.remarks + overview.warnings)
     if not run.request.training:
         terminal.say("These marks leave out the training gates (--no-training).", "yellow")
     if marks == Part.automatic and run.course.open_problems:
         terminal.say("These marks leave out the open problems. --marks both adds them.", "yellow")
+    if own_points < filled.points == sum(run.worth.values()):
+        terminal.say(
+            f"Before you upload: the column is worth as much as exercises and open problems "
+            f"together, so {own_points:g} points were stretched to {filled.points:g}. "
+            "You probably want --marks both.",
+            "bold red",
+        )
     if doubtful := [row.who for row in overview.to_look_at if row.total is not None]:
         terminal.say(f"Filled in, but still in need of a look: {'; '.join(doubtful)}.", "yellow")
     if filled.risk:

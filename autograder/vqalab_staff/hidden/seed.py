@@ -18,13 +18,13 @@ def secret_seed(course: Course) -> int:
     """$VQALAB_SEED, or else the number in the course's seed file."""
     if text := os.environ.get("VQALAB_SEED", "").strip():
         return _number(text, "VQALAB_SEED")
-    file = _seed_file(course)
+    file = seed_file(course)
     if not file.exists():
         _draw(file)
     return _number(file.read_text(encoding="utf-8-sig", errors="replace").strip(), file)
 
 
-def _seed_file(course: Course) -> Path:
+def seed_file(course: Course) -> Path:
     """`.seed` beside `course.toml`. Each of a wheel's courses has its own in the working folder."""
     if not course.is_packaged:
         return course.folder / ".seed"

@@ -56,7 +56,7 @@ class Source:
         if mine and 2 * len(mine) >= sum(bool(owner_of(item)) for item in items):
             raise UsageError(
                 f"{self.path} holds {mine[0]}, so it looks like one student's work. "
-                "Name the folder that has a folder for each student."
+                "Name the folder that has a folder for each student, as in by-mail/1042/."
             )
         return items
 

@@ -20,6 +20,7 @@ from vqalab.grading.suite import public_suite
 from vqalab.kit.stamp import LESSON_FOLDERS, STAMP_FILE, Stamp
 from vqalab.results import Result
 from vqalab_staff.hidden import hidden_suite, secret_seed
+from vqalab_staff.hidden.seed import seed_file
 from vqalab_staff.recordings import recording
 from vqalab_staff.release import audit, weeks
 from vqalab_staff.release.archives import (
@@ -100,10 +101,25 @@ def build(
         write_folder(root, generated | {"assignments/course.toml": weeks.settings_of(whole)})
     stamp = Stamp.from_bytes(kit[STAMP_FILE], "The kit")
     write_history(root, stamp.history)
+    _keep_secrets_from_git(course, say)
     write_atomically(out / "vqalab-student.zip", zipped(kit, "vqalab-student/"))
     write_atomically(out / "vqalab-gradescope.zip", zipped(gradescope))
     say(f"For students:   {out / 'vqalab-student.zip'} ({stamp.label})")
     say(f"For Gradescope: {out / 'vqalab-gradescope.zip'} (holds the hidden suite and its seed)")
+
+
+def _keep_secrets_from_git(course: Course, say: Callable[[str], None]) -> None:
+    """A course that `init` did not make may have no .gitignore."""
+    folder = seed_file(course).parent
+    files = [each / ".gitignore" for each in (folder, *folder.parents)]
+    if any(file.is_file() and b".seed" in file.read_bytes() for file in files):
+        return
+    file = (folder.parent if folder.name == "solutions" else folder) / ".gitignore"
+    if file.exists():
+        say(f"Add .seed, dist/ and gradebook.db to {file}: they hold the seed or students' marks.")
+    else:
+        write_atomically(file, templates("course")[".gitignore"])
+        say(f"Wrote {file}, which keeps the seed and students' work out of git.")
 
 
 def _secrets(course: Course, whole: Course, seed: int) -> list[audit.Secret]:

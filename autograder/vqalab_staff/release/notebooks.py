@@ -81,7 +81,7 @@ def _labelled(cell: NotebookNode, assignment: Assignment, file: str) -> list[Not
     if problem and not _WHOLE_REGION.fullmatch(cell.source.strip()):
         raise UsageError(
             f"{file}: all of the cell for {problem} must lie between "
-            "### BEGIN SOLUTION and ### END SOLUTION."
+            "### BEGIN SOLUTION and ### END SOLUTION. Put the question in a cell above it."
         )
     if problem and problem in assignment.open_problems:
         _label(cell, problem, solution=True, points=assignment.open_problems[problem])

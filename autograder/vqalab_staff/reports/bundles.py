@@ -94,7 +94,7 @@ def for_canvas(book: Book, everyone: list[Marks]) -> Bundle:
         bundle.files[file] = _as_a(suffix, marks, book)
         if suffix not in _BEST_FIRST:
             bundle.remarks.append(f"{marks.who} gets a text that is named {upload}.")
-    bundle.leave_out(without, "with no file known from Canvas (an older folder needs `regrade`)")
+    bundle.leave_out(without, "with no file from Canvas (if they have one, `regrade` finds it)")
     if book.run.teams:
         bundle.remarks.append(
             "A group's report goes to the member who handed in, without anyone's lateness or own "

@@ -189,7 +189,7 @@ class Overview:
             self._settings[marks.record.settings] += 1
         if marks.timings:
             is_timed = marks.record.submitted or any(t.submitted for t in marks.timings.values())
-            self._has_times |= bool(marks.record.submitted)
+            self._has_times |= bool(is_timed)
             # Canvas says who was late, so the others need no time.
             if not is_timed and (marks.record.origin != "canvas" or marks.record.late):
                 self._untimed.append(marks.who)

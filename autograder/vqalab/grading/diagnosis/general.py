@@ -25,6 +25,7 @@ from vqalab.specs.draw import disturbed
 from vqalab.specs.exercise import Arrays, Mistake
 
 _MOST_TRIED, _FEWEST_SHOWING = 4, 2  # probes, where each costs further calls
+_NEAR = 1e-3
 _AXES_CONFUSED = Mistake(
     "axes-confused",
     "Your answer runs only when different axes happen to have the same size. Write the "
@@ -52,6 +53,7 @@ def general_cause(candidate: Candidate, failure: Failure, probes: Probes) -> Cau
         or _all_ones(candidate, probes)
         or _unused(candidate, probes)
         or _leak(candidate, probes)
+        or _nearly_right(probes)
     )
 
 
@@ -127,6 +129,25 @@ def _not_finite(failure: Failure) -> Cause | None:
     }
     hint = f"Your result holds {kind}. Common causes are {causes[kind]}."
     return Cause(Mistake("result-not-finite", hint), lambda other: kind_of(other) == kind)
+
+
+def _nearly_right(probes: Probes) -> Cause | None:
+    def is_near(case: Case, results: Results | None) -> bool:
+        return results is not None and all(
+            got.shape == right.shape and np.allclose(got, right, rtol=_NEAR, atol=_NEAR)
+            for got, right in zip(results, right_results(case), strict=True)
+        )
+
+    def is_shown(other: Failure) -> bool:
+        return other.check == "values" and is_near(other.case, results_of(other))
+
+    if not all(is_near(*each) for each in probes):
+        return None
+    hint = (
+        "Your values are nearly right, but further off than rounding explains. Hold each epsilon, "
+        "constant and approximation against the docstring."
+    )
+    return Cause(Mistake("nearly-right", hint), is_shown)
 
 
 def _not_repeatable(candidate: Candidate, probes: Probes) -> Cause | None:
