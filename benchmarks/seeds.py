@@ -1,6 +1,6 @@
-"""The solutions and the right answers of tests/answers must earn full marks on every seed.
+"""On every seed, the right answers of tests/answers must pass, and the wrong ones fail.
 
-Example: python benchmarks/seeds.py --seeds 20
+Example: python benchmarks/seeds.py --seeds 10
 """
 
 import sys
@@ -10,35 +10,42 @@ import typer
 
 from vqalab.course import load_course
 from vqalab.grading.judge import Judge
-from vqalab.grading.submission import assemble, read_submission
 from vqalab.grading.suite import public_suite
 from vqalab_staff.hidden import hidden_suite
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from support import SOLUTIONS, answer_file, listed_answers
+from support import SOLUTIONS, listed_answers, solution_of, verdict_after_a_pass, verdict_of
 
+COURSE = load_course(SOLUTIONS).select(training=False)
 RIGHT = listed_answers("blind_right.py.txt") + listed_answers("styles_right.py.txt")
+RIGHT += [(name, "the solution", solution_of(name)) for name in COURSE.points]
+WRONG = listed_answers("blind_wrong.py.txt")
 
 
-def main(seeds: int = 20) -> None:
-    """Check the exercises alone: benchmarks/gates.py does the same for the gates."""
-    course = load_course(SOLUTIONS).select("", False)
-    solutions, failures = read_submission(SOLUTIONS, course), 0
-    answers = [(name, "the solution", solutions) for name in course.points]
-    for name, style, code in RIGHT:
-        files = {"answer.py": answer_file(name, code).encode()}
-        answers.append((name, style, assemble(files, course)))
-    for seed in range(1, seeds + 1):
-        for label, suite in {"public": public_suite(seed), "hidden": hidden_suite(seed)}.items():
-            with Judge(course, suite) as judge:
-                failed = [
-                    f"{name} ({style})"
-                    for name, style, submission in answers
-                    if judge.verdict(submission, name).status != "passed"
-                ]
-            outcome = ", ".join(failed) or f"all {len(answers)} passed"
+def misjudged(judge: Judge, answers: list, verdict, status: str) -> list[str]:
+    return [
+        f"{name} ({label})"
+        for name, label, code in answers
+        if verdict(judge, name, code).status != status
+    ]
+
+
+def main(seeds: int = 10, first_seed: int = 100) -> None:
+    """Nothing was tuned on seeds from 100 on. benchmarks/gates.py does the same for the gates."""
+    failures = 0
+    for seed in range(first_seed, first_seed + seeds):
+        for label, suite, verdict in (
+            ("public", public_suite(seed), verdict_of),
+            ("hidden", hidden_suite(seed), verdict_after_a_pass),
+        ):
+            with Judge(COURSE, suite) as judge:
+                surprises = misjudged(judge, RIGHT, verdict, "passed")
+                surprises += misjudged(judge, WRONG, verdict, "failed")
+            outcome = (
+                ", ".join(surprises) or f"{len(RIGHT)} passed and {len(WRONG)} failed, rightly"
+            )
             print(f"seed {seed}, {label}: {outcome}", flush=True)
-            failures += len(failed)
+            failures += len(surprises)
     raise typer.Exit(1 if failures else 0)
 
 

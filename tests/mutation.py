@@ -12,7 +12,7 @@ import sys
 from collections import Counter
 
 from equivalent_mutants import EQUIVALENT
-from support import SOLUTIONS, solution_of, verdict_of
+from support import SOLUTIONS, solution_of, verdict_after_a_pass, verdict_of
 from vqalab.course import load_course
 from vqalab.grading.judge import Judge
 from vqalab.grading.suite import public_suite
@@ -59,12 +59,16 @@ def is_equivalent(mutant):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-k", help="only these exercises or assignments")
-    course = load_course(SOLUTIONS).select(parser.parse_args().k, training=False)
+    parser.add_argument("--seed", type=int, default=100, help="of the hidden suite")
+    options = parser.parse_args()
+    course = load_course(SOLUTIONS).select(options.k, training=False)
     columns = ["Mutants", "Equivalent", "Killed by public", "Killed by hidden"]
     counts, surprises = {name: Counter() for name in course.exercises}, []
-    with Judge(course, public_suite()) as public, Judge(course, hidden_suite(1)) as hidden:
+    suite = hidden_suite(options.seed)
+    with Judge(course, public_suite()) as public, Judge(course, suite) as hidden:
         for mutant in all_mutants(course):
-            killed = [not survives(judge, mutant) for judge in (public, hidden)]
+            shared = verdict_after_a_pass(hidden, mutant.exercise, mutant.code)
+            killed = [not survives(public, mutant), shared.status != "passed"]
             counts[mutant.exercise].update(
                 dict(zip(columns, [1, int(is_equivalent(mutant)), *map(int, killed)], strict=True))
             )

@@ -56,6 +56,20 @@ def verdict_of(judge, name, definition):
     return judge.verdict(assemble(files, judge.course), name)
 
 
+def verdict_after_a_pass(judge, name, definition):
+    """As in a whole hand-in: in a worker that has passed another answer, and so takes bundles."""
+    from vqalab.grading.submission import assemble
+
+    other = "bag_of_words" if name == "gt_rank" else "gt_rank"
+    files = {
+        "answer.py": answer_file(name, definition).encode(),
+        "other.py": answer_file(other, solution_of(other)).encode(),
+    }
+    submission = assemble(files, judge.course)
+    assert judge.verdict(submission, other).status == "passed"
+    return judge.verdict(submission, name)
+
+
 def listed_answers(file):
     """Exercise, label and code of each entry of a file in tests/answers."""
     entries = (REPO / "tests" / "answers" / file).read_text(encoding="utf-8").split("#: ")[1:]

@@ -40,6 +40,10 @@ class Verdict:
         return self.message.partition("\n")[0]
 
     @property
+    def status_in_words(self) -> str:
+        return self.status.replace("_", " ")
+
+    @property
     def is_safe_to_reproduce(self) -> bool:
         """Whether to offer the snippet: one that timed out would hang the student's kernel."""
         return bool(self.snippet) and self.status != "timeout"

@@ -47,20 +47,27 @@ def watch_files(
     seen = _saved(path)
     while True:
         try:
-            result = _check(judge, path, console, known, lambda s=seen: _saved(path) != s)  # type: ignore[misc]
+            result = _check(judge, path, console, known, seen)
             if result:
                 on_result(result)
         except UsageError as error:  # as while an editor is half way through a save
             console.print(Text(printable(str(error)), "yellow"))
         console.print(Text("\nWatching for changes. Ctrl-C ends this.", "dim"))
-        while (now := _saved(path, missing_ok=True)) == seen:
-            time.sleep(_POLL_SECONDS)
-        seen = now
+        seen = _next_save(path, seen)
+
+
+def _next_save(path: Path, seen: list[tuple]) -> list[tuple]:
+    while True:
+        now = _saved(path, missing_ok=True)
+        if now != seen:
+            return now
+        time.sleep(_POLL_SECONDS)
 
 
 def _saved(path: Path, missing_ok: bool = False) -> list[tuple]:
     try:
-        return [(file, (s := file.stat()).st_mtime_ns, s.st_size) for file in source_paths(path)]
+        stats = {file: file.stat() for file in source_paths(path)}
+        return [(file, stat.st_mtime_ns, stat.st_size) for file, stat in stats.items()]
     except (OSError, UsageError):
         if missing_ok:
             return []
@@ -72,7 +79,7 @@ def _check(
     path: Path,
     console: Console,
     known: dict[str, tuple[str, Verdict]],
-    is_outdated: Callable[[], bool],
+    seen: list[tuple],
 ) -> Result | None:
     """Exercises are shown at once; gates take longer, and give way to the next save."""
     course, submission = judge.course, read_submission(path, judge.course)
@@ -91,9 +98,10 @@ def _check(
     for name in [name for name in course.points if name not in current]:
         if name in course.gates and not judge.unfit_parts(submission, name):
             if not has_shown:
-                has_shown = bool(show())
+                show()
+                has_shown = True
                 console.print(Text("\nTraining the gates…", "dim"))
-            if is_outdated():
+            if _saved(path) != seen:
                 return None
         current[name] = judge.verdict(submission, name)
         known[name] = prints[name], current[name]

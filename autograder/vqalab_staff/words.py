@@ -20,5 +20,5 @@ def counted(number: float, thing: str) -> str:
 
 
 def spelt_out(name: str) -> str:
-    """A status or a heading, as people read it."""
+    """A mistake or a heading, as people read it."""
     return name.replace("_", " ")

@@ -50,7 +50,7 @@ def github_summary(result: Result) -> str:
     """An HTML table, within which Markdown is not read."""
     rows = []
     for v in result.verdicts:
-        texts = v.name, f"{v.score:g}/{v.max_score:g}", v.status.replace("_", " "), v.headline
+        texts = v.name, f"{v.score:g}/{v.max_score:g}", v.status_in_words, v.headline
         cells = [escape(printable(text)) for text in texts]
         rows.append(f"<tr><td>{'</td><td>'.join(cells)}</td></tr>")
     head = "<tr><th>Check</th><th>Points</th><th>Status</th><th>Why</th></tr>"

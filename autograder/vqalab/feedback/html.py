@@ -15,7 +15,7 @@ def _block(text: str) -> str:
 
 def verdict_html(verdict: Verdict) -> str:
     colour = _COLOURS.get(verdict.status, "#d1453b")
-    title = f"{verdict.name}: {verdict.status.replace('_', ' ')}"
+    title = f"{verdict.name}: {verdict.status_in_words}"
     parts = [
         f'<b style="color:{colour}">{escape(title)}</b> ',
         f"({verdict.score:g} of {verdict.max_score:g} points)",

@@ -27,7 +27,7 @@ def show(console: Console, course: Course, result: Result) -> None:
             _show_row(console, verdict, is_gate)
 
     gates = [verdict for verdict in result.gates if verdict.name not in course.projects]
-    statuses = sorted(v.status.replace("_", " ") for v in result.verdicts if v not in gates)
+    statuses = sorted(v.status_in_words for v in result.verdicts if v not in gates)
     counts = [f"{len(list(same))} {status}" for status, same in groupby(statuses)]
     if gates:
         passed = sum(verdict.status == "passed" for verdict in gates)
@@ -48,7 +48,7 @@ def show(console: Console, course: Course, result: Result) -> None:
 def _show_row(console: Console, verdict: Verdict, is_gate: bool) -> None:
     name = f"{verdict.name} (gate)" if is_gate else verdict.name
     points = f"{verdict.score:g}/{verdict.max_score:g}"
-    status = verdict.status.replace("_", " ")
+    status = verdict.status_in_words
     row = Text.assemble(f"  {name:22}{points:>7}  ", (status, _STYLES.get(verdict.status, "red")))
     if verdict.status not in ("passed", "not_started"):
         row.append(f"  {printable(verdict.mistake or verdict.headline)}", "dim")

@@ -275,7 +275,7 @@ class Grader(ABC):
 
     def _gate(self, submission: Submission, name: str) -> Verdict:
         if unfit := self.unfit_parts(submission, name):
-            states = ", ".join(f"{part.name} ({part.status.replace('_', ' ')})" for part in unfit)
+            states = ", ".join(f"{part.name} ({part.status_in_words})" for part in unfit)
             return Verdict(name, "blocked", 0, 1, f"Needs {states}.")
         parts = self.catalogue.parts[name]
         programs = {part: self._marked_version(submission, part) for part in parts}

@@ -7,7 +7,6 @@ from typing import Any
 from vqalab.errors import UsageError
 from vqalab_staff.grades.marks import Marks
 from vqalab_staff.grades.store import Damaged, Store, read_json
-from vqalab_staff.words import spelt_out
 
 State = dict[str, dict[str, Any]]  # student -> what -> value
 
@@ -15,7 +14,7 @@ State = dict[str, dict[str, Any]]  # student -> what -> value
 def state_of(marks: Marks) -> dict[str, Any]:
     state: dict[str, Any] = {"who": marks.who, "status": marks.status, "total": marks.total}
     for verdict in marks.verdicts:
-        state[verdict.name] = f"{verdict.score:g} ({spelt_out(verdict.status)})"
+        state[verdict.name] = f"{verdict.score:g} ({verdict.status_in_words})"
     state |= {problem.name: problem.score for problem in marks.open_problems}
     return state | {"adjustment": marks.adjustment or None, "late": -marks.late_penalty or None}
 

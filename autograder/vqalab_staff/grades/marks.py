@@ -11,7 +11,6 @@ from vqalab_staff.grades.lateness import days_late as days_late
 from vqalab_staff.grades.lateness import share_lost as share_lost
 from vqalab_staff.grades.records import FORMGRADER, Decision, Record, Run
 from vqalab_staff.grades.times import show_time
-from vqalab_staff.words import spelt_out
 
 UNANSWERED = "No answer was found."
 
@@ -133,7 +132,7 @@ class Marks:
             return "marked by hand"
         if verdict.status == "failed" and self.outcome(verdict) == "partly":
             return "partly right"
-        return spelt_out(verdict.status)
+        return verdict.status_in_words
 
     def earned(self, assignment: Assignment) -> float:
         """By its exercises and gates, before lateness."""

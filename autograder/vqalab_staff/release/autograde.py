@@ -40,7 +40,7 @@ def mark(name: str) -> float:
 
 
 def describe(verdict: Verdict) -> str:
-    status = verdict.status.replace("_", " ")
+    status = verdict.status_in_words
     lines = [f"{verdict.name}: {status}", verdict.message, *looks_at(verdict)]
     return printable("\n".join(filter(None, lines)))
 
