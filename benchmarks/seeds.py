@@ -42,7 +42,7 @@ def main(seeds: int = 10, first_seed: int = 100) -> None:
                 surprises = misjudged(judge, RIGHT, verdict, "passed")
                 surprises += misjudged(judge, WRONG, verdict, "failed")
             outcome = (
-                ", ".join(surprises) or f"{len(RIGHT)} passed and {len(WRONG)} failed, rightly"
+                ", ".join(surprises) or f"{len(RIGHT)} passed and {len(WRONG)} failed"
             )
             print(f"seed {seed}, {label}: {outcome}", flush=True)
             failures += len(surprises)

@@ -11,6 +11,7 @@ from support import answer_file, listed_answers, solution_of, verdict_of
 from vqalab.exercises import EXERCISES
 from vqalab.grading.live import LiveJudge
 from vqalab.grading.submission import assemble
+from vqalab.grading.suite import public_suite
 
 RIGHT = listed_answers("blind_right.py.txt") + listed_answers("styles_right.py.txt")
 RIGHT += [(name, "the solution", solution_of(name)) for name in EXERCISES]
@@ -50,6 +51,11 @@ def test_every_exercise_has_three_right_answers():
 def test_a_right_answer_passes(every_front_end, hidden_judge, name, label, code):
     for verdict in (every_front_end(name, code), verdict_of(hidden_judge, name, code)):
         assert (verdict.status, verdict.score) == ("passed", verdict.max_score), verdict.message
+
+
+def test_another_seed_misses_no_edge_case_that_the_usual_one_shows(course):
+    name, _, code = next(each for each in WRONG if each[1] == "finds ties with isclose")
+    assert verdict_of(LiveJudge(course, public_suite(100)), name, code).status == "failed"
 
 
 @pytest.mark.parametrize("name, label, code", labelled(WRONG))

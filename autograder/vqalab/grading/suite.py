@@ -220,6 +220,8 @@ class Suite:
                 cases.append(case(sizes=falling, regime=regime, dtype="float32"))
         if exercise.returns in ("floats", "tokens"):
             cases.append(case(sizes=threes, dtype="float32", device="meta"))
+        if self.seed:  # few cases show a rare mistake, so another seed keeps the usual edges too
+            cases += [each for each in Suite().make_plan(exercise).cases if each.is_edge]
         return Plan(cases, [(promise, typical) for promise in properties_of(exercise)])
 
     def plan(self, name: str) -> Plan:
