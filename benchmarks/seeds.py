@@ -30,8 +30,8 @@ def misjudged(judge: Judge, answers: list, verdict, status: str) -> list[str]:
     ]
 
 
-def main(seeds: int = 10, first_seed: int = 100) -> None:
-    """Nothing was tuned on seeds from 100 on. benchmarks/gates.py does the same for the gates."""
+def main(seeds: int = 10, first_seed: int = 200) -> None:
+    """Nothing was tuned on seeds from 200 on. benchmarks/gates.py does the same for the gates."""
     failures = 0
     for seed in range(first_seed, first_seed + seeds):
         for label, suite, verdict in (
