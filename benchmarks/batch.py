@@ -30,6 +30,7 @@ from vqalab_staff.release.gradebook import open_gradebook
 from vqalab_staff.release.notebooks import generate, notebook_path
 
 COURSE = load_course(Path(__file__).parent.parent / "solutions")
+ROUNDS = 3
 CORES = sorted(os.sched_getaffinity(0))
 os.environ.update(VQALAB_COURSE=str(COURSE.folder), VQALAB_SEED="987654321012345")
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -118,27 +119,25 @@ def report(what, value, target, met):
 
 class Benchmark:
     def __init__(self, root, options):
-        self.root, self.options, self.done = root, options, {}
+        self.root, self.options = root, options
 
     def complete(self, training, jobs=1):
-        """Seconds a student for complete, right submissions, start-up included; each run once."""
-        if (training, jobs) not in self.done:
-            students = self.options.trained if training else self.options.students
-            source, out = self.root / f"class-{training}", self.root / f"out-{training}-{jobs}"
-            if not source.exists():
-                make_class(source, students, self.options.k, training)
-            seconds = grade(source, out, self.options.k, training, jobs).seconds
-            full = sum(COURSE.select(self.options.k, training).points.values())
-            assert list(scores(out).values()) == [full] * students
-            self.done[training, jobs] = seconds / students
-        return self.done[training, jobs]
+        """Seconds a student for complete, right submissions, start-up included."""
+        students = self.options.trained if training else self.options.students
+        source, out = self.root / f"class-{training}", Path(tempfile.mkdtemp(dir=self.root))
+        if not source.exists():
+            make_class(source, students, self.options.k, training)
+        seconds = grade(source, out, self.options.k, training, jobs).seconds
+        full = sum(COURSE.select(self.options.k, training).points.values())
+        assert list(scores(out).values()) == [full] * students
+        return seconds / students
 
     def startup(self):
-        def imports():
-            return [timed([sys.executable, "-c", "import torch"], 1).seconds for _ in range(5)]
-
-        before, ours, after = imports(), self.complete(training=False), imports()
-        torch = statistics.median(before + after)
+        imports, students = [], []
+        for _ in range(ROUNDS):  # by turns, as a shared machine's pace drifts
+            imports += [timed([sys.executable, "-c", "import torch"], 1).seconds for _ in range(5)]
+            students.append(self.complete(training=False))
+        ours, torch = statistics.median(students), statistics.median(imports)
         value = f"{ours / torch:.2f}× ({ours:.2f} s against {torch:.2f} s)"
         report("one submission against `import torch`", value, "≤ 0.55×", ours <= 0.55 * torch)
 
@@ -169,14 +168,14 @@ class Benchmark:
         register(course, root)
         make_class(root / "submitted", students, self.options.k, training)
         nbgrader = [sys.executable, "-m", "nbgrader", "autograde"]
-        ours = self.complete(training)
+        before = self.complete(training)
         # Its own start-up would be shared by a whole class, so it is taken off.
         idle = timed([*nbgrader, "--help"], 1, root).seconds
         spent = sum(timed([*nbgrader, a.name], 1, root).seconds - idle for a in course.assignments)
         with open_gradebook(root) as gradebook:
             marks = [student.score for student in gradebook.students]
         assert marks == [sum(course.points.values())] * students, marks
-        theirs = spent / students
+        ours, theirs = (before + self.complete(training)) / 2, spent / students
         value = f"{theirs / ours:.1f}× ({ours:.2f} s a submission against {theirs:.1f} s)"
         what = f"throughput against nbgrader, {'with training' if training else 'properties'}"
         report(what, value, f"≥ {target}×", theirs >= target * ours)

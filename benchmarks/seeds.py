@@ -41,9 +41,7 @@ def main(seeds: int = 10, first_seed: int = 200) -> None:
             with Judge(COURSE, suite) as judge:
                 surprises = misjudged(judge, RIGHT, verdict, "passed")
                 surprises += misjudged(judge, WRONG, verdict, "failed")
-            outcome = (
-                ", ".join(surprises) or f"{len(RIGHT)} passed and {len(WRONG)} failed"
-            )
+            outcome = ", ".join(surprises) or f"{len(RIGHT)} passed and {len(WRONG)} failed"
             print(f"seed {seed}, {label}: {outcome}", flush=True)
             failures += len(surprises)
     raise typer.Exit(1 if failures else 0)

@@ -146,6 +146,7 @@ class Candidate:
     def __init__(self, session: Session, exercise: Exercise, seconds: float) -> None:
         self.session, self.exercise, self.seconds = session, exercise, seconds
         self.is_spent = False  # after a crash or a time-out, nothing more is asked of it
+        self.is_provisional = isinstance(session, Worker) and session.is_provisional
         self._seen: dict[Case, Response] = {}
 
     @cached_property
@@ -185,8 +186,11 @@ class Candidate:
         return self._noted(ask(self.session, request, sent))
 
     def call_ahead(self, cases: list[Case]) -> None:
-        """Have many outcomes made at once, which is quicker than taking turns with the worker."""
-        if not (isinstance(self.session, Worker) and self.session.takes_bundles):
+        """Have many outcomes made at once, which is quicker than taking turns with the worker.
+
+        A worker that ends in a bundle cannot say at which call, so only a provisional one gets any.
+        """
+        if not self.is_provisional:
             return
         wanted = [case for case in cases if case.draw.is_usable and case not in self._seen]
         if self.is_spent or not wanted:

@@ -235,6 +235,8 @@ class Grader(ABC):
                 return writer.failed_test(*failed), failed[2]
         if failure is None:
             return writer.passed(), None
+        if candidate.is_provisional:  # the next worker's failure is the one to explain
+            return Verdict(name, "failed", 0, 1), None
         diagnosis = diagnose(candidate, failure)
         example = shrink(candidate, failure, diagnosis, (self.last_failures or {}).get(name))
         diagnosis = replace(diagnosis, broken=broken_promise(candidate, example))

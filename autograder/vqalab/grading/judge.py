@@ -53,7 +53,7 @@ class Judge(Grader):
         # Spawning takes seconds, which is too long to give every untidy answer its own worker.
         may_share = not self._launcher.forks or all(map(_leaves_no_trace, self._programs))
         if may_share and self._kept and self._kept_for is self._submission:
-            self._kept.takes_bundles = True
+            self._kept.is_provisional = True
             verdict = task(self._kept)
             if verdict.status == "passed":
                 return verdict

@@ -77,9 +77,7 @@ class Worker:
         self._patience: _Patience | None = None  # while a request is out
         self._ended, self._lock = threading.Event(), threading.Lock()
         self._status, self._hung = 0, False
-        # A worker that ends in a bundle cannot say at which call. So only one whose failures are
-        # checked again may be sent any.
-        self.takes_bundles = False
+        self.is_provisional = False  # whether what fails in it will be checked again in another
         self.layers: list[str] = wire.receive(reader)[0]["layers"]
         threading.Thread(target=self._watch, daemon=True).start()
 
