@@ -35,6 +35,8 @@ _INHERITED = ("PATH", "LD_LIBRARY_PATH", "PYTHONHOME", "SYSTEMROOT", "TMPDIR", "
 _ENVIRONMENT = {
     **dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"),
     "CUDA_VISIBLE_DEVICES": "",
+    # glibc would give freed memory back after each message, and fault it in again for the next.
+    **dict.fromkeys(["MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"], str(16 * 2**20)),
     "MPLBACKEND": "agg",
     "PYTHONBREAKPOINT": "0",
     "PYTHONHASHSEED": "0",

@@ -117,8 +117,13 @@ def supervised(
     try:
         with warnings.catch_warnings(), torch.enable_grad():
             warnings.simplefilter("ignore")
-            torch.set_default_dtype(torch.float32)
+            _use_dtype(torch.float32)
             yield printed
     finally:
         let_go()
-        torch.set_default_dtype(default_dtype)
+        _use_dtype(default_dtype)
+
+
+def _use_dtype(dtype: torch.dtype) -> None:
+    if torch.get_default_dtype() != dtype:  # asking is much quicker than setting
+        torch.set_default_dtype(dtype)

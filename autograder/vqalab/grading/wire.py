@@ -17,9 +17,9 @@ _NUMERIC = {dtype.str: dtype for dtype in map(np.dtype, "?bBhHiIqQefd")}
 def send(stream: IO[bytes], message: Message) -> None:
     fields, arrays = message
     layout = [[name, array.dtype.str, array.shape] for name, array in arrays.items()]
-    header = json.dumps([fields, layout]).encode()
-    body = b"".join(array.tobytes() for array in arrays.values())
-    stream.write(_LENGTHS.pack(len(header), len(body)) + header + body)
+    header = json.dumps([fields, layout], check_circular=False).encode()
+    body = [array.tobytes() for array in arrays.values()]
+    stream.write(b"".join([_LENGTHS.pack(len(header), sum(map(len, body))), header, *body]))
     stream.flush()
 
 
