@@ -27,6 +27,7 @@ _LOOP_HELPERS = str(_PACKAGE / "specs")
 COURSE_CODE = "<course>"  # the file name under which a course's own code runs in a worker
 _NOT_THEIRS = (f"{_PACKAGE}{os.sep}", sysconfig.get_path("stdlib"), "<frozen", COURSE_CODE)
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
+_PACKAGED_COURSE = re.compile(r"[/\\]vqalab_staff[/\\](courses|solutions)[/\\]")
 _OPTIMISERS = "torch.optim."
 # These take tensors from two devices on a GPU, too.
 _MAY_MIX_DEVICES = re.compile(r"to|copy_|new_\w+|\w+_as|index_put_?|__setitem__")
@@ -34,6 +35,8 @@ _MAY_MIX_DEVICES = re.compile(r"to|copy_|new_\w+|\w+_as|index_put_?|__setitem__"
 
 @functools.cache
 def is_students(filename: str) -> bool:
+    if _PACKAGED_COURSE.search(filename):  # a release tries its oracles and mistakes as answers
+        return True
     return not filename.startswith(_NOT_THEIRS) and not _INSTALLED.search(filename)
 
 
