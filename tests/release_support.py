@@ -3,7 +3,7 @@
 import nbformat
 
 from support import solution_text
-from vqalab.course import load_course
+from vqalab.engine.facade import load_course
 from vqalab_staff.release.archives import write_folder
 from vqalab_staff.release.bundles import templates
 

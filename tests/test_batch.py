@@ -26,9 +26,8 @@ from staff_support import (
     totals,
     write,
 )
+from vqalab.engine.facade import Judge, Suite
 from vqalab.errors import GraderFault
-from vqalab.grading.judge import Judge
-from vqalab.grading.suite import Suite
 from vqalab_staff.batch import jobs
 from vqalab_staff.grades import store
 from vqalab_staff.grades.store import Store

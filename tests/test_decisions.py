@@ -20,7 +20,7 @@ from staff_support import (
     write,
 )
 from support import SOLUTIONS
-from vqalab.course import LatePolicy
+from vqalab.engine.facade import LatePolicy
 from vqalab_staff.cli import app
 from vqalab_staff.grades.marks import days_late, share_lost
 from vqalab_staff.grades.store import Store

@@ -26,7 +26,7 @@ from staff_support import (
     write_csv,
 )
 from support import REPO, SOLUTIONS
-from vqalab.course import load_course
+from vqalab.engine.facade import load_course
 from vqalab_staff.intake import answers
 from vqalab_staff.intake.answers import Prose
 

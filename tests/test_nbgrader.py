@@ -22,8 +22,8 @@ from release_support import (
     solved,
 )
 from support import solution_text
+from vqalab.engine.facade import Result, Verdict
 from vqalab.errors import UsageError
-from vqalab.results import Result, Verdict
 from vqalab_staff.release import audit
 from vqalab_staff.release.archives import read_folder, write_folder
 from vqalab_staff.release.build import register

@@ -22,7 +22,7 @@ from staff_support import (
     write,
 )
 from support import solution_text
-from vqalab.course import load_course
+from vqalab.engine.facade import load_course
 from vqalab_staff.release.archives import write_folder
 from vqalab_staff.release.build import register
 from vqalab_staff.release.gradebook import open_gradebook

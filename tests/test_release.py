@@ -11,9 +11,9 @@ import pytest
 from kit_support import run_in
 from release_support import A2, SEED, WRONG_ENTROPY, cell, read_notebook, small_course, solved
 from support import REPO, solution_text
-from vqalab.course import load_course
+from vqalab.engine.facade import load_course
 from vqalab.errors import UsageError
-from vqalab.submit import submit
+from vqalab.kit.submit import submit
 from vqalab_staff.release import audit
 from vqalab_staff.release.archives import read_folder, write_folder, write_generated, zipped
 from vqalab_staff.release.build import build, verify

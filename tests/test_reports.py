@@ -22,7 +22,7 @@ from staff_support import (
     write,
     zipped,
 )
-from vqalab.results import Verdict
+from vqalab.engine.facade import Verdict
 from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.store import Store
 from vqalab_staff.reports.overview import Overview

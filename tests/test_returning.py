@@ -20,8 +20,7 @@ from staff_support import (
     write_csv,
 )
 from support import REPO, SOLUTIONS
-from vqalab.course import load_course
-from vqalab.grading.submission import assemble
+from vqalab.engine.facade import assemble, load_course
 from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.store import Store
 from vqalab_staff.intake.own_code import OwnCode

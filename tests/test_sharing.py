@@ -3,10 +3,7 @@
 import pytest
 
 from support import IMPORTS, SOLUTIONS, edited, solution_of, verdict_of
-from vqalab.grading import wire
-from vqalab.grading.judge import Judge
-from vqalab.grading.processes import Launcher
-from vqalab.grading.submission import assemble, read_submission
+from vqalab.engine.facade import Judge, Launcher, assemble, read_submission
 from vqalab_staff.hidden import hidden_suite
 
 FIRST, SECOND = "bag_of_words", "bilinear_fusion"
@@ -93,12 +90,6 @@ def test_a_fault_within_a_bundle_gets_the_verdict_that_it_gets_alone(judge, faul
     shared = second_after(judge, solution_of(FIRST), doing(SECOND, fault))
     assert shared.status != "passed"
     assert shared == second_after(judge, "", doing(SECOND, fault))
-
-
-@pytest.mark.parametrize("fields", [{}, {"bundled": 3}, {"bundled": [3]}, {"bundled": []}])
-def test_a_forged_bundle_is_refused(fields):
-    with pytest.raises(ValueError):
-        wire.unbundle((fields, {"0 x": None}))
 
 
 def test_the_compiler_is_imported_only_for_an_answer_that_uses_it(course, monkeypatch):

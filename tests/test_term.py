@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from staff_support import RIGHT, SEED, read_csv, result, snapshot, staff, totals, write
-from vqalab.course import load_course
+from vqalab.engine.facade import load_course
 from vqalab.errors import UsageError
 
 pytestmark = pytest.mark.usefixtures("quick_judge")

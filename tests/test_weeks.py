@@ -16,9 +16,9 @@ from vqalab_staff.release.weeks import through
 
 LIST_CHECKS = """
 import json
-from vqalab.course import load_course
+from vqalab.engine.facade import load_course
 from vqalab.exercises import EXERCISES
-from vqalab.grading.suite import public_suite
+from vqalab.engine.facade import public_suite
 public_suite().prepare(load_course().select(training=False))
 mistakes = {name: len(exercise.mistakes) for name, exercise in EXERCISES.items()}
 print(json.dumps([list(load_course().exercises), mistakes]))

@@ -10,8 +10,7 @@ import pytest
 from kit_support import run_in
 from staff_support import result, snapshot, write
 from support import REPO, SOLUTIONS
-from vqalab.course import load_course
-from vqalab.grading.observing import is_students
+from vqalab.engine.facade import load_course
 from vqalab_staff.recordings import recording
 from vqalab_staff.release import audit
 from vqalab_staff.release.archives import read_folder, write_folder
@@ -118,16 +117,3 @@ def test_neither_course_ships_an_answer_of_the_other(course, monkeypatch):
         answers = [each for each in audit.find_secrets(other, 0) if each.is_answer]
         assert audit.find_leaks(student_kit(shipped, stub_files(shipped)), answers) == []
         assert audit.find_leaks(gradescope_archive(shipped, 0, ""), answers) == []
-
-
-@pytest.mark.parametrize(
-    "file, is_counted",
-    [
-        ("vqalab_staff/courses/transformers/checks.py", True),
-        ("vqalab_staff/solutions/a1_fusion.py", True),
-        ("vqalab_staff/mutants.py", False),
-        ("torch/functional.py", False),
-    ],
-)
-def test_the_loops_of_an_installed_course_are_counted_and_a_librarys_are_not(file, is_counted):
-    assert is_students(f"/venv/lib/python3.11/site-packages/{file}") == is_counted

@@ -21,8 +21,8 @@ from vqalab.grading.submission import read_submission, usual_work
 from vqalab.grading.suite import public_suite
 from vqalab.kit import commands
 from vqalab.kit.stamp import version_line
+from vqalab.kit.submit import submit
 from vqalab.results import Result
-from vqalab.submit import submit
 from vqalab.watch import remembering_failures, watch_files
 
 app = typer.Typer(

@@ -63,6 +63,7 @@ class Assignment:
     gates: Mapping[str, float]
     open_problems: Mapping[str, float]
     due: datetime | None = None
+    groups: bool = False  # whether students may hand it in together
 
     @property
     def selectable(self) -> list[str]:
@@ -272,7 +273,10 @@ def _parse(document: dict[str, Any], folder: Path) -> Course:
 def _assignment(
     name: str, entry: Any, zone: ZoneInfo | None, known_exercises: list[str], known_gates: list[str]
 ) -> Assignment:
-    _table(entry, name, ("exercises", "gates", "projects", "open_problems", "due"))
+    _table(entry, name, ("exercises", "gates", "projects", "open_problems", "due", "groups"))
+    groups = entry.get("groups", False)
+    if not isinstance(groups, bool):
+        raise ValueError(f"{name}.groups must be true or false, without quotes, not {groups!r}.")
     due = _due(entry.get("due"), name, zone)
     exercises, gates, projects, problems = (
         _numbers(entry.get(kind, {}), f"{name}.{kind}")
@@ -282,7 +286,7 @@ def _assignment(
     _require_known(exercises, known_exercises, f"{name}.exercises", solved)
     declared = "A new one is a Gate in checks.py. A Project is listed under `projects`."
     _require_known(gates, known_gates, f"{name}.gates", declared)
-    return Assignment(name, exercises, gates | projects, problems, due)
+    return Assignment(name, exercises, gates | projects, problems, due, groups)
 
 
 def _limits(table: Any) -> Limits:

@@ -3,23 +3,33 @@
 import json
 from collections.abc import Collection
 
-from vqalab import contents
-from vqalab.course import Course
+from vqalab.engine.facade import (
+    INDEX,
+    RECORDED,
+    RECORDED_CHECKS,
+    Course,
+    Declaration,
+    Derived,
+    Exercise,
+    Gate,
+    OwnChecks,
+    PlainTest,
+    Project,
+    Promise,
+    declared_files,
+    imported_modules,
+    own_checks,
+    record,
+    settings_in,
+)
 from vqalab.errors import UsageError
-from vqalab.grading.catalogue import OwnChecks, own_checks
-from vqalab.grading.derived.checks_file import Declaration, imported_modules
-from vqalab.grading.derived.exercise import Derived
-from vqalab.grading.derived.recording import record
-from vqalab.specs.declared import Gate, PlainTest, Promise
-from vqalab.specs.exercise import Exercise
-from vqalab.specs.project import Project
 
 
 def recording(
     course: Course, secret_seed: int | None = None, with_cases: bool = True
 ) -> dict[str, bytes]:
     """The files of `recorded/`: the public checks and, with a seed, the hidden ones."""
-    own, files = own_checks(course), contents.declared_files(course.folder)
+    own, files = own_checks(course), declared_files(course.folder)
     if own is None and not files:
         return {}
     own = own or OwnChecks(course.folder)
@@ -47,8 +57,8 @@ def recording(
         "stand-ins": stand_ins,
     }
     recorded = {
-        contents.INDEX: json.dumps(index, indent=1).encode(),
-        contents.RECORDED_CHECKS: code.encode(),
+        INDEX: json.dumps(index, indent=1).encode(),
+        RECORDED_CHECKS: code.encode(),
     }
     if with_cases:
         for name in exercises:
@@ -56,7 +66,7 @@ def recording(
             if isinstance(exercise, Derived):
                 recorded[f"{name}.cases"] = record(exercise, secret_seed)
     recorded |= {f"files/{name}.kept": content for name, content in files.items()}
-    return {f"{contents.RECORDED}/{name}": content for name, content in recorded.items()}
+    return {f"{RECORDED}/{name}": content for name, content in recorded.items()}
 
 
 def _released_exercises(course: Course, own: OwnChecks) -> dict[str, str]:
@@ -80,7 +90,7 @@ def _is_shipped(declaration: Declaration, with_hidden: bool) -> bool:
 
 def _refuse_lessons_in(code: str, own: OwnChecks) -> None:
     for module in imported_modules(code):
-        if module in contents.settings_in(own.folder)["assignments"]:
+        if module in settings_in(own.folder)["assignments"]:
             line = imported_modules(own.checks.text)[module]
             raise UsageError(
                 f"{own.checks.file}:{line}: a test, a promise, a gate or a `call=` uses what is "

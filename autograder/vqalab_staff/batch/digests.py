@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from vqalab.course import Course
+from vqalab.engine.facade import Course
 from vqalab_staff.grades.records import Record
 from vqalab_staff.intake.answers import Prose
 from vqalab_staff.intake.versions import Work, content_of, digest

@@ -18,11 +18,8 @@ from typing import Any
 
 import psutil
 
-from vqalab.course import Course
+from vqalab.engine.facade import Course, Judge, Submission, Verdict
 from vqalab.errors import GraderFault, UsageError
-from vqalab.grading.judge import Judge
-from vqalab.grading.submission import Submission
-from vqalab.results import Verdict
 from vqalab_staff.hidden import hidden_suite
 
 _JOB_MB = 600  # a judge and torch, before a student's code takes its share

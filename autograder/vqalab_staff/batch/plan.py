@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from vqalab.course import Course, load_course
+from vqalab.engine.facade import Course, load_course
 from vqalab_staff.batch.jobs import suite_for
 from vqalab_staff.batch.roll import Roll
 from vqalab_staff.grades.lateness import due_earlier

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vqalab.course import Course, load_course
+from vqalab.engine.facade import Course, load_course
 from vqalab.errors import UsageError
 from vqalab_staff.batch.guard import is_scratch, other_class
 from vqalab_staff.batch.plan import assignments_of, is_other_assignment

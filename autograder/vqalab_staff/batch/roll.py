@@ -9,7 +9,7 @@ from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
 
-from vqalab.course import Course
+from vqalab.engine.facade import Course
 from vqalab.errors import UsageError
 from vqalab_staff.batch.groups import share
 from vqalab_staff.grades.records import Decision, Request, Run, members_of

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from vqalab.course import did_you_mean
+from vqalab.engine.facade import did_you_mean
 from vqalab.errors import GraderFault, UsageError
 from vqalab_staff.batch.roll import roll_of
 from vqalab_staff.batch.run import Batch

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from vqalab.course import did_you_mean
+from vqalab.engine.facade import did_you_mean
 from vqalab.errors import UsageError
 from vqalab_staff.batch import guard
 from vqalab_staff.batch.jobs import suite_for
@@ -243,7 +243,7 @@ def replay(
     )
     if not yes:
         typer.confirm("Have you read the code, and want to go on?", abort=True)
-    from vqalab.grading.live import LiveJudge
+    from vqalab.engine.facade import LiveJudge
 
     with tempfile.TemporaryDirectory() as copy:  # the debugger lists code from files
         work.submission.root = Path(copy)

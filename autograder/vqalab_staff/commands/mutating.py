@@ -6,10 +6,8 @@ from typing import Annotated
 
 import typer
 
-from vqalab.course import load_course
+from vqalab.engine.facade import Judge, assemble, load_course
 from vqalab.errors import UsageError, printable
-from vqalab.grading.judge import Judge
-from vqalab.grading.submission import assemble
 from vqalab_staff.hidden import hidden_suite, secret_seed
 from vqalab_staff.mutants import Mutant, mutants_of
 from vqalab_staff.release.commands import CourseOption

@@ -11,7 +11,7 @@ from datetime import timedelta, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vqalab.course import Assignment
+from vqalab.engine.facade import Assignment
 from vqalab.errors import printable
 from vqalab_staff.grades.marks import Marks
 from vqalab_staff.grades.nbgrader_tables import Entry, Fields, Rule, Sheet, Tables, plain_errors

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone, tzinfo
 
-from vqalab.course import Assignment, Course, LatePolicy
+from vqalab.engine.facade import Assignment, Course, LatePolicy
 from vqalab_staff.grades.records import Decision, Record
 from vqalab_staff.grades.times import show_time
 from vqalab_staff.words import counted

@@ -4,8 +4,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
-from vqalab.course import Assignment
-from vqalab.results import Result, Verdict
+from vqalab.engine.facade import Assignment, Result, Verdict
 from vqalab_staff.grades.lateness import Timing, by_due_date, timing_of
 from vqalab_staff.grades.lateness import days_late as days_late
 from vqalab_staff.grades.lateness import share_lost as share_lost

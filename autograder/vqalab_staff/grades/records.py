@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from vqalab.course import Course
-from vqalab.results import Result, Verdict, notes_on
+from vqalab.engine.facade import Course, Result, Verdict, notes_on
 from vqalab_staff.sheets.roster import Enrolled
 
 FORMGRADER = "formgrader"  # stands for whoever changed nbgrader's gradebook, which names nobody

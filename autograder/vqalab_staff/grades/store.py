@@ -13,10 +13,17 @@ from typing import Any, TypeVar, get_args
 
 from filelock import FileLock, Timeout
 
-from vqalab.course import DEFAULT_LIBRARIES, Assignment, Course, LatePolicy, Limits, did_you_mean
+from vqalab.engine.facade import (
+    DEFAULT_LIBRARIES,
+    Assignment,
+    Course,
+    LatePolicy,
+    Limits,
+    Verdict,
+    did_you_mean,
+)
 from vqalab.errors import UsageError
 from vqalab.files import write_atomically
-from vqalab.results import Verdict
 from vqalab_staff.grades.journal import Journal
 from vqalab_staff.grades.records import Criterion, Excerpt, Kind
 from vqalab_staff.grades.records import Decision as Decision

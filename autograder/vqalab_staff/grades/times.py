@@ -6,7 +6,7 @@ from datetime import datetime, time, timedelta, timezone, tzinfo
 
 from dateutil import parser
 
-from vqalab.course import Course
+from vqalab.engine.facade import Course
 from vqalab.errors import UsageError
 
 YEARS = range(2000, 2101)

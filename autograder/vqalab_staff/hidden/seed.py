@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from vqalab.course import Course
+from vqalab.engine.facade import Course
 from vqalab.errors import UsageError
 from vqalab.files import cache_folder, write_atomically
 

@@ -4,9 +4,10 @@ import random
 from dataclasses import replace
 from typing import Any
 
-from vqalab.grading.derived.exercise import Derived
-from vqalab.grading.suite import (
+from vqalab.engine.facade import (
     Case,
+    Derived,
+    Exercise,
     Plan,
     Suite,
     derived_plan,
@@ -15,7 +16,6 @@ from vqalab.grading.suite import (
     sample,
     with_sizes,
 )
-from vqalab.specs.exercise import Exercise
 
 
 class HiddenSuite(Suite):

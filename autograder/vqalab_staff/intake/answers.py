@@ -5,8 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from vqalab.course import Course
-from vqalab.grading.source import is_notebook
+from vqalab.engine.facade import Course, is_notebook
 from vqalab.kit.cells import Cell, Unsafe, decode, read_cells
 from vqalab_staff.release.stubs import TEXT_STUB, read_lesson
 

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from vqalab.course import Assignment
-from vqalab.grading.source import SourceFile, Statement
-from vqalab.grading.submission import Submission
+from vqalab.engine.facade import Assignment, SourceFile, Statement, Submission
 from vqalab_staff.grades.records import Excerpt
 from vqalab_staff.intake.versions import Work
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
-from vqalab.course import Course
+from vqalab.engine.facade import Course
 from vqalab.errors import UsageError
 from vqalab_staff.intake.git import Commit
 from vqalab_staff.intake.platforms import Label, looks_downloaded, read_labels

@@ -3,9 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from vqalab.course import Course
-from vqalab.grading.cells import parse
-from vqalab.grading.submission import Submission
+from vqalab.engine.facade import Course, Submission, parse
 from vqalab_staff.intake.excerpts import as_written, statements_of
 from vqalab_staff.release.stubs import make_stub, read_lesson
 

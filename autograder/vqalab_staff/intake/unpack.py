@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
+from vqalab.engine.facade import MAX_FILE_BYTES, MAX_FILES, is_ignored
 from vqalab.files import write_atomically
-from vqalab.grading.submission import MAX_FILE_BYTES, MAX_FILES, is_ignored
 from vqalab_staff.intake.tree import DAMAGE, MAX_DEPTH, MB, Item, Refused, in_zip, on_disk
 from vqalab_staff.intake.unread import MAX_TEXT_BYTES, Unread, definitions
 

@@ -4,8 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from vqalab.course import Course
-from vqalab.grading.submission import Submission, assemble
+from vqalab.engine.facade import Course, Submission, assemble
 from vqalab_staff.grades.records import Decision
 from vqalab_staff.intake.hand_ins import HandIn
 from vqalab_staff.intake.tree import Refused

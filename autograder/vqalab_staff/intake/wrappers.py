@@ -6,9 +6,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from vqalab.course import Course
+from vqalab.engine.facade import Course, is_ignored
 from vqalab.errors import UsageError
-from vqalab.grading.submission import is_ignored
 from vqalab_staff.intake.platforms import looks_downloaded
 from vqalab_staff.intake.tree import DAMAGE, MAX_DEPTH, Item, in_zip, on_disk
 from vqalab_staff.intake.unpack import unpack

@@ -4,7 +4,7 @@ It checks the markers and nothing else, and writes no archive. Hand out only wha
 `vqalab-staff release` has built.
 """
 
-from vqalab.course import load_course
+from vqalab.engine.facade import load_course
 from vqalab.errors import UsageError, run_app
 from vqalab_staff.release.archives import root_for, write_generated
 from vqalab_staff.release.notebooks import generate

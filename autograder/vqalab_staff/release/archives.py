@@ -4,8 +4,7 @@ import io
 import zipfile
 from pathlib import Path
 
-from vqalab.contents import settings_in
-from vqalab.course import Course
+from vqalab.engine.facade import Course, settings_in
 from vqalab.files import write_atomically
 
 Files = dict[str, bytes]  # by relative path, with forward slashes

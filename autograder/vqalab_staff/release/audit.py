@@ -10,10 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from vqalab.course import Course
+from vqalab.engine.facade import Course, OwnChecks, WrongAnswer, own_checks
 from vqalab.errors import UsageError
-from vqalab.grading.catalogue import OwnChecks, own_checks
-from vqalab.specs.declared import WrongAnswer
 from vqalab_staff.release.archives import Files, read_folder
 from vqalab_staff.release.bundles import STAFF
 from vqalab_staff.release.stubs import find_regions, lesson_file, lesson_files, read_lesson

@@ -11,11 +11,8 @@ from pathlib import Path
 
 from IPython import get_ipython
 
-from vqalab.course import load_course
+from vqalab.engine.facade import Judge, Submission, Verdict, load_course, looks_at, read_submission
 from vqalab.errors import printable
-from vqalab.grading.judge import Judge
-from vqalab.grading.submission import Submission, read_submission
-from vqalab.results import Verdict, looks_at
 from vqalab_staff.hidden import hidden_suite, secret_seed
 
 

@@ -9,16 +9,19 @@ from pathlib import Path
 
 from nbgrader.converters import GenerateFeedback
 
-from vqalab.contents import undeclared_files
-from vqalab.course import Course, load_course
+from vqalab.engine.facade import (
+    Course,
+    Judge,
+    Result,
+    assemble,
+    load_course,
+    own_checks,
+    public_suite,
+    undeclared_files,
+)
 from vqalab.errors import UsageError
 from vqalab.files import write_atomically
-from vqalab.grading.catalogue import own_checks
-from vqalab.grading.judge import Judge
-from vqalab.grading.submission import assemble
-from vqalab.grading.suite import public_suite
 from vqalab.kit.stamp import LESSON_FOLDERS, STAMP_FILE, Stamp
-from vqalab.results import Result
 from vqalab_staff.hidden import hidden_suite, secret_seed
 from vqalab_staff.hidden.seed import seed_file
 from vqalab_staff.recordings import recording

@@ -9,11 +9,16 @@ from string import Template
 
 import vqalab
 import vqalab_staff
-from vqalab import contents
-from vqalab.course import Assignment, Course
-from vqalab.grading.catalogue import catalogue_of, own_checks
+from vqalab.engine.facade import (
+    Assignment,
+    Course,
+    catalogue_of,
+    declared_files,
+    installed_catalogue,
+    own_checks,
+    read_checks,
+)
 from vqalab.kit.cells import defined_in
-from vqalab.specs.catalogue import installed_catalogue
 from vqalab_staff.recordings import recording
 from vqalab_staff.release.archives import TEMPLATES, Files, read_folder
 from vqalab_staff.release.pruning import keep_checks
@@ -117,8 +122,8 @@ def _package(course: Course) -> Files:
     """The engine, and the installed course only if this one has its exercises or imports it."""
     package = read_folder(Path(vqalab.__file__).parents[1], "vqalab")
     content = "|".join(installed_catalogue().content)
-    files = [*lesson_files(course).values(), *contents.declared_files(course.folder).values()]
-    files.append(contents.read_checks(course.folder).encode())
+    files = [*lesson_files(course).values(), *declared_files(course.folder).values()]
+    files.append(read_checks(course.folder).encode())
     code = b"\n".join(files).decode(errors="replace")
     imports_it = re.search(rf"\bvqalab(\.| import .*)({content})\b", code)
     own = own_checks(course)

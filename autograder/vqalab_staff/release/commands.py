@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vqalab.contents import declared_files, read_checks
-from vqalab.course import Course, load_course
+from vqalab.engine.facade import Course, declared_files, load_course, read_checks
 from vqalab.errors import UsageError
 
 CourseOption = Annotated[

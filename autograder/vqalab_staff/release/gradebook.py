@@ -12,10 +12,8 @@ from nbgrader.api import Grade, Gradebook, MissingEntry, SubmittedAssignment, Su
 from nbgrader.coursedir import CourseDirectory
 from sqlalchemy.engine import make_url
 
-from vqalab.course import Assignment, Course
+from vqalab.engine.facade import Assignment, Course, Result, Verdict, is_ignored
 from vqalab.errors import UsageError, printable
-from vqalab.grading.submission import is_ignored
-from vqalab.results import Result, Verdict
 from vqalab_staff.release.archives import notebook_path, write_folder
 from vqalab_staff.release.autograde import describe
 from vqalab_staff.release.notebooks import load_config

@@ -7,14 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vqalab.course import Course, load_course
+from vqalab.engine.facade import (
+    Course,
+    Judge,
+    Submission,
+    Verdict,
+    assemble,
+    load_course,
+    looks_at,
+    public_suite,
+)
 from vqalab.errors import UsageError, printable, run_app
 from vqalab.files import write_atomically
-from vqalab.grading.judge import Judge
-from vqalab.grading.submission import Submission, assemble
-from vqalab.grading.suite import public_suite
 from vqalab.kit.stale import stale_notes
-from vqalab.results import Verdict, looks_at
 from vqalab_staff.hidden import hidden_suite, secret_seed
 from vqalab_staff.intake import read_hand_in
 

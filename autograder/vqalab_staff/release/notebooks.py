@@ -19,10 +19,8 @@ from nbgrader.converters import GenerateAssignment, NbGraderException
 from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config, PyFileConfigLoader
 
-from vqalab.contents import declared_files
-from vqalab.course import Assignment, Course
+from vqalab.engine.facade import Assignment, Course, declared_files, own_checks
 from vqalab.errors import UsageError
-from vqalab.grading.catalogue import own_checks
 from vqalab.kit.cells import defined_in
 from vqalab_staff.release import outline
 from vqalab_staff.release.archives import TEMPLATES, Files, notebook_path, read_folder, write_folder

@@ -11,7 +11,7 @@ from nbgrader.coursedir import CourseDirectory
 from nbgrader.plugins import BasePlugin
 from nbgrader.preprocessors import NbGraderPreprocessor
 
-from vqalab.course import LatePolicy, load_course
+from vqalab.engine.facade import LatePolicy, load_course
 from vqalab_staff.grades.marks import days_late, share_lost
 from vqalab_staff.release.archives import notebook_path
 from vqalab_staff.release.restore import restore

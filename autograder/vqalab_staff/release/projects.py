@@ -4,14 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vqalab.course import Course
+from vqalab.engine.facade import (
+    Course,
+    LiveJudge,
+    Project,
+    Verdict,
+    assemble,
+    looks_at,
+    own_checks,
+    predict,
+)
 from vqalab.errors import UsageError
-from vqalab.grading.catalogue import own_checks
-from vqalab.grading.live import LiveJudge
-from vqalab.grading.project import steps
-from vqalab.grading.submission import assemble
-from vqalab.results import Verdict, looks_at
-from vqalab.specs.project import Project
 from vqalab_staff.hidden import hidden_suite
 from vqalab_staff.release.stubs import lesson_files
 
@@ -56,7 +59,7 @@ def _refuse_easy_thresholds(judge: LiveJudge, project: Project, where: str) -> N
     """The judge still holds the solution's model, whose predictions have the form to imitate."""
     spec, exam = judge.catalogue.gates[project.name], judge.suite.exam(project.name)
     inputs = {name: array.copy() for name, array in exam.test.items()}
-    predictions = steps.predict(project.name, judge.runner.answers, inputs)["predictions"]
+    predictions = predict(project.name, judge.runner.answers, inputs)["predictions"]
     for constant in _constants_like(predictions):
         found = spec.assess(exam, {"predictions": constant})
         if found.share:

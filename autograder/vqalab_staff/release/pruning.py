@@ -5,8 +5,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from vqalab.specs.catalogue import installed_catalogue
-from vqalab.specs.exercise import Exercise
+from vqalab.engine.facade import Exercise, installed_catalogue
 from vqalab_staff.release.archives import Files
 
 

@@ -8,19 +8,28 @@ from typing import Any
 
 import numpy as np
 
-from vqalab.course import Course
+from vqalab.engine.facade import (
+    LONG,
+    TOLERANCE,
+    Course,
+    Derived,
+    Draw,
+    Gate,
+    LiveJudge,
+    OwnChecks,
+    PlainTest,
+    Planner,
+    Rules,
+    WrongAnswer,
+    agree,
+    encode,
+    fault_in,
+    is_boxed,
+    own_checks,
+    quietly,
+    train_with,
+)
 from vqalab.errors import UsageError
-from vqalab.grading.calling import train_with
-from vqalab.grading.catalogue import OwnChecks, own_checks
-from vqalab.grading.checks import TOLERANCE
-from vqalab.grading.derived.checks_file import fault_in
-from vqalab.grading.derived.exercise import Derived
-from vqalab.grading.derived.planning import LONG, Planner
-from vqalab.grading.derived.solution import agree, quietly
-from vqalab.grading.live import LiveJudge
-from vqalab.specs import plain
-from vqalab.specs.declared import Gate, PlainTest, Rules, WrongAnswer
-from vqalab.specs.draw import Draw
 from vqalab_staff.hidden import hidden_suite
 from vqalab_staff.release.stubs import make_stub, read_lesson
 
@@ -173,10 +182,10 @@ class _Examiner:
 
 
 def _values_in(result: np.ndarray) -> set[object]:
-    return {repr(result[()])} if plain.is_boxed(result) else set(np.unique(result)[:2].tolist())
+    return {repr(result[()])} if is_boxed(result) else set(np.unique(result)[:2].tolist())
 
 
 def _inputs_of(draw: Draw) -> str:
     arrays = dict(draw.arrays)
-    options = plain.encode(draw.options, arrays)
+    options = encode(draw.options, arrays)
     return repr([options, draw.call["sizes"], [array.tobytes() for array in arrays.values()]])

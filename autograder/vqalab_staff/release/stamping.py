@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
-from vqalab.course import Course
+from vqalab.engine.facade import Course, catalogue_of, own_checks
 from vqalab.errors import UsageError
 from vqalab.files import write_atomically
-from vqalab.grading.catalogue import catalogue_of, own_checks
 from vqalab.kit.cells import with_stamp
 from vqalab.kit.stale import Terms, docstring_in
 from vqalab.kit.stamp import STAMP_FILE, Stamp, digest, is_the_courses, original_of

@@ -4,8 +4,7 @@ import difflib
 import re
 from dataclasses import dataclass
 
-from vqalab.contents import declared_files
-from vqalab.course import Course
+from vqalab.engine.facade import Course, declared_files
 from vqalab.errors import UsageError
 from vqalab.kit.cells import TEXT_STUB
 from vqalab_staff.release.weeks import settings_of

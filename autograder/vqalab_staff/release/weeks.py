@@ -2,10 +2,8 @@
 
 from dataclasses import replace
 
-from vqalab.contents import settings_in
-from vqalab.course import Course, did_you_mean
+from vqalab.engine.facade import Course, catalogue_of, did_you_mean, settings_in
 from vqalab.errors import UsageError
-from vqalab.grading.catalogue import catalogue_of
 
 
 def through(course: Course, last: str) -> Course:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from vqalab.results import Verdict
+from vqalab.engine.facade import Verdict
 
 if TYPE_CHECKING:
     from vqalab_staff.reports.overview import Row

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
-from vqalab.course import Course
-from vqalab.results import Verdict
+from vqalab.engine.facade import Course, Verdict
 from vqalab_staff.grades import history
 from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.marks import Marks, has_failed

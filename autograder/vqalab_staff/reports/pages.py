@@ -11,9 +11,8 @@ from importlib import resources
 import jinja2
 from markupsafe import Markup, escape
 
-from vqalab.course import Course
+from vqalab.engine.facade import Course, Verdict
 from vqalab.errors import printable
-from vqalab.results import Verdict
 from vqalab_staff.grades.marks import Marks
 from vqalab_staff.grades.records import Excerpt, Run
 from vqalab_staff.reports.overview import Overview

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 
-from vqalab.results import Verdict
+from vqalab.engine.facade import Verdict
 from vqalab_staff.grades.lateness import Timing
 from vqalab_staff.grades.marks import Marks
 from vqalab_staff.grades.records import Decision

@@ -10,8 +10,8 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
+from vqalab.engine.facade import Verdict
 from vqalab.errors import printable
-from vqalab.results import Verdict
 from vqalab_staff.grades import history
 from vqalab_staff.grades.marks import Marks, has_failed
 from vqalab_staff.grades.records import Decision

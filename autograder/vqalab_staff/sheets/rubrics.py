@@ -3,7 +3,7 @@
 import math
 import re
 
-from vqalab.course import Course
+from vqalab.engine.facade import Course
 from vqalab_staff.grades.records import Criterion
 from vqalab_staff.release.stubs import read_lesson
 
