@@ -24,9 +24,9 @@ import nbformat
 import psutil
 
 from vqalab.course import load_course
-from vqalab_staff.release.archives import write_folder
+from vqalab_staff.archives import write_folder
+from vqalab_staff.nbgrader.filing import open_gradebook
 from vqalab_staff.release.build import register
-from vqalab_staff.release.gradebook import open_gradebook
 from vqalab_staff.release.notebooks import generate, notebook_path
 
 COURSE = load_course(Path(__file__).parent.parent / "solutions")

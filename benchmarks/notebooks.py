@@ -15,7 +15,7 @@ import jupytext
 import nbformat
 from nbclient import NotebookClient
 
-from vqalab_staff.release.stubs import make_stub
+from vqalab_staff.lessons.stubs import make_stub
 
 ROOT = Path(__file__).parent.parent
 SOLUTIONS = ROOT / "solutions"

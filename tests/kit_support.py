@@ -9,11 +9,11 @@ import sys
 from support import SOLUTIONS, solution_text
 from vqalab.course import load_course
 from vqalab.kit.stamp import STAMP_FILE
-from vqalab_staff.release.archives import write_folder, zipped
+from vqalab_staff.archives import write_folder, zipped
+from vqalab_staff.lessons.stubs import stub_files
+from vqalab_staff.lessons.weeks import through
 from vqalab_staff.release.bundles import student_kit
 from vqalab_staff.release.notebooks import generate
-from vqalab_staff.release.stubs import stub_files
-from vqalab_staff.release.weeks import through
 
 A1, A2, A3, A4 = "a1_fusion", "a2_stacked_attention", "a3_coattention", "a4_ranking"
 SCRIPT, NOTEBOOK = f"assignments/{A1}.py", f"notebooks/{A2}.ipynb"

@@ -16,8 +16,8 @@ from support import SOLUTIONS, solution_of, verdict_after_a_pass, verdict_of
 from vqalab.course import load_course
 from vqalab.grading.judge import Judge
 from vqalab.grading.suite import public_suite
-from vqalab_staff import mutants
 from vqalab_staff.hidden import hidden_suite
+from vqalab_staff.release import mutants
 
 # Sizes, masks and indices have no gradient to cut.
 NO_GRADIENT = {

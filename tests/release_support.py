@@ -4,7 +4,7 @@ import nbformat
 
 from support import solution_text
 from vqalab.engine.facade import load_course
-from vqalab_staff.release.archives import write_folder
+from vqalab_staff.archives import write_folder
 from vqalab_staff.release.bundles import templates
 
 A2 = "a2_stacked_attention"

@@ -16,7 +16,7 @@ from vqalab.lesson import Lab, explore, output
 from vqalab.lesson import lab as lab_module
 from vqalab.lesson.parts import STAND_INS
 from vqalab.models.evaluation import evaluate
-from vqalab_staff.release.stubs import make_stub
+from vqalab_staff.lessons.stubs import make_stub
 
 
 @pytest.fixture

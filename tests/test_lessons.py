@@ -14,7 +14,7 @@ from PIL import Image
 
 from support import REPO, SOLUTIONS, solution_text
 from vqalab.grading.loader import _PRELUDE
-from vqalab_staff.release.stubs import make_stub
+from vqalab_staff.lessons.stubs import make_stub
 
 LESSONS = sorted(path.stem for path in SOLUTIONS.glob("a[1-6]*.py"))  # not those for practice
 # benchmarks/notebooks.py runs the lessons at full length. Here, two steps of training and a few

@@ -7,7 +7,7 @@ import torch
 
 from support import SOLUTIONS, solution_text
 from vqalab.lesson import practice
-from vqalab_staff.release.stubs import make_stub
+from vqalab_staff.lessons.stubs import make_stub
 
 WRONG = [
     ("city_distances", lambda homes, shops: (homes - shops).abs().sum(dim=1), "RuntimeError"),

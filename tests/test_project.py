@@ -24,15 +24,15 @@ from vqalab.grading.project.weights import weights_of
 from vqalab.grading.submission import assemble
 from vqalab.grading.suite import public_suite
 from vqalab.specs.catalogue import installed_catalogue
+from vqalab_staff.archives import write_folder
 from vqalab_staff.hidden import hidden_suite
+from vqalab_staff.lessons.stubs import make_stub
+from vqalab_staff.nbgrader.filing import open_gradebook
 from vqalab_staff.release import gradescope
-from vqalab_staff.release.archives import write_folder
 from vqalab_staff.release.build import register
 from vqalab_staff.release.bundles import gradescope_archive
-from vqalab_staff.release.gradebook import open_gradebook
 from vqalab_staff.release.notebooks import generate, source_notebook
 from vqalab_staff.release.projects import project_spreads
-from vqalab_staff.release.stubs import make_stub
 
 SEED = 424242424242
 SETTINGS = """files = ["toy.py"]

@@ -19,12 +19,12 @@ from vqalab.grading.judge import Judge
 from vqalab.grading.live import LiveJudge
 from vqalab.grading.submission import assemble
 from vqalab.grading.suite import public_suite
-from vqalab_staff.recordings import recording
+from vqalab_staff.archives import read_folder
+from vqalab_staff.lessons.stubs import stub_files
 from vqalab_staff.release import audit
-from vqalab_staff.release.archives import read_folder
 from vqalab_staff.release.notebooks import generate
+from vqalab_staff.release.recordings import recording
 from vqalab_staff.release.soundness import refuse_unsound
-from vqalab_staff.release.stubs import stub_files
 
 COSTLY = {"fit", "Mended", "Answerer", "Block", "MultiHeadAttention"}
 CHEAP = [name for name in course().exercises if name not in COSTLY]

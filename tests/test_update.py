@@ -32,9 +32,9 @@ from vqalab.kit.stale import kits_of, stale_notes
 from vqalab.kit.stamp import HAND_IN_FILE, STAMP_FILE, stamp_in
 from vqalab.kit.update import update
 from vqalab.results import Verdict
+from vqalab_staff.archives import read_folder, write_folder, zipped
 from vqalab_staff.cli import app
 from vqalab_staff.intake import read_hand_in
-from vqalab_staff.release.archives import read_folder, write_folder, zipped
 from vqalab_staff.release.stamping import current_terms
 
 RULES, CORRECTED = "    Rules: ", "    A corrected docstring.\n\n    Rules: "

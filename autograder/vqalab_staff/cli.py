@@ -11,7 +11,7 @@ import typer
 from vqalab.errors import run_app
 from vqalab_staff.commands import deciding, grading, open_problems, reading, returning, term
 from vqalab_staff.commands.mutating import mutate
-from vqalab_staff.release.commands import init, release
+from vqalab_staff.commands.releasing import init, release
 
 app = typer.Typer(
     help="Release the course, grade a class and return the marks.\n\n"

@@ -8,11 +8,11 @@ from environments import REPO
 
 from vqalab.course import load_course
 from vqalab.kit.stamp import STAMP_FILE, Stamp
-from vqalab_staff.release.archives import write_folder, zipped
+from vqalab_staff.archives import write_folder, zipped
+from vqalab_staff.lessons.stubs import read_lesson, stub_files
+from vqalab_staff.lessons.weeks import through
 from vqalab_staff.release.bundles import student_kit
 from vqalab_staff.release.notebooks import generate
-from vqalab_staff.release.stubs import read_lesson, stub_files
-from vqalab_staff.release.weeks import through
 
 # A known mistake whose hint has the symbol ′, an edge case, a loop, an error, and no end.
 WRONG = """

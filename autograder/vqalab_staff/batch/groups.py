@@ -7,7 +7,7 @@ from vqalab_staff.grades.records import Decision
 from vqalab_staff.intake.hand_ins import HandIn
 from vqalab_staff.intake.tree import Refused
 from vqalab_staff.intake.versions import content_of, digest, read_contents
-from vqalab_staff.sheets.roster import Enrolled, group_key
+from vqalab_staff.people.roster import Enrolled, group_key
 from vqalab_staff.words import some
 
 

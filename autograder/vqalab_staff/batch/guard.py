@@ -8,7 +8,7 @@ from vqalab_staff.grades.records import Decision, Run
 from vqalab_staff.grades.store import Store
 from vqalab_staff.intake.hand_ins import HandIn
 from vqalab_staff.intake.versions import content_in
-from vqalab_staff.sheets.roster import are_two_people
+from vqalab_staff.people.roster import are_two_people
 from vqalab_staff.words import some
 
 _A_FEW = 3  # fewer students than this may well all have handed in again

@@ -12,8 +12,8 @@ from vqalab_staff.batch.roll import Roll
 from vqalab_staff.grades.lateness import due_earlier
 from vqalab_staff.grades.records import Decision, Request, Run
 from vqalab_staff.grades.store import Store, find_student
-from vqalab_staff.sheets.roster import with_partners
-from vqalab_staff.sheets.rubrics import read_rubrics
+from vqalab_staff.lessons.rubrics import read_rubrics
+from vqalab_staff.people.roster import with_partners
 
 
 def key_of(*parts: object) -> str:
@@ -95,7 +95,7 @@ class RunPlan:
     def _nbgrader(self) -> Path | None:
         if not self.request.nbgrader:
             return None
-        from vqalab_staff.release.gradebook import has_gradebook, require_release
+        from vqalab_staff.nbgrader.filing import has_gradebook, require_release
 
         root = Path(self.request.nbgrader)
         is_inherited = self.before and self.before.request.nbgrader == self.request.nbgrader

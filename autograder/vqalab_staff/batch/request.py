@@ -13,9 +13,9 @@ from vqalab_staff.batch.plan import assignments_of, is_other_assignment
 from vqalab_staff.batch.roll import Roll
 from vqalab_staff.grades.records import Request, Run
 from vqalab_staff.grades.store import Store, find_student
-from vqalab_staff.grades.times import read_time, zone_of
 from vqalab_staff.hidden import secret_seed
-from vqalab_staff.sheets.roster import has_repositories
+from vqalab_staff.people.roster import has_repositories
+from vqalab_staff.people.times import read_time, zone_of
 
 EVERYTHING = "all"  # for -k
 

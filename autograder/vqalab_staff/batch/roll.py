@@ -14,11 +14,11 @@ from vqalab.errors import UsageError
 from vqalab_staff.batch.groups import share
 from vqalab_staff.grades.records import Decision, Request, Run, members_of
 from vqalab_staff.grades.store import Store
-from vqalab_staff.grades.times import read_time, zone_of
 from vqalab_staff.intake.hand_ins import HandIn, find_hand_ins
 from vqalab_staff.intake.repositories import Collected, as_it_stood, clone_in
-from vqalab_staff.sheets.roster import Enrolled, possible_ids, read_roster
-from vqalab_staff.sheets.sheet import plain
+from vqalab_staff.people.roster import Enrolled, possible_ids, read_roster
+from vqalab_staff.people.sheet import plain
+from vqalab_staff.people.times import read_time, zone_of
 from vqalab_staff.words import some
 
 

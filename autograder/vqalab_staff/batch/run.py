@@ -252,7 +252,7 @@ class Batch:
     def _tell_nbgrader(self, record: Record, files: dict[str, bytes]) -> None:
         root = self.plan.nbgrader
         if root and (result := record.result(self.course)):
-            from vqalab_staff.release.gradebook import write_marks
+            from vqalab_staff.nbgrader.filing import write_marks
 
             submitted = min(map(datetime.fromisoformat, record.submitted.values()), default=None)
             try:

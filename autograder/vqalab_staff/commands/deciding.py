@@ -18,11 +18,11 @@ from vqalab_staff.grades import history
 from vqalab_staff.grades.book import Book, editing
 from vqalab_staff.grades.records import Decision, Kind, Run
 from vqalab_staff.grades.store import Store, find_student
-from vqalab_staff.grades.times import read_time, show_time
 from vqalab_staff.intake.versions import digest, read_contents, rivals
+from vqalab_staff.people.roster import with_partners
+from vqalab_staff.people.times import read_time, show_time
 from vqalab_staff.reports import terminal
 from vqalab_staff.reports.publish import publish
-from vqalab_staff.sheets.roster import with_partners
 
 _LARGEST = 1e4  # points or days
 

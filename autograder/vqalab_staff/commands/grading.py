@@ -25,9 +25,9 @@ from vqalab_staff.grades.store import Store, find_student
 from vqalab_staff.intake.repositories import Collected
 from vqalab_staff.intake.unpack import copy_out
 from vqalab_staff.intake.versions import read_work
+from vqalab_staff.people.roster import read_roster, with_partners
 from vqalab_staff.reports import terminal
 from vqalab_staff.reports.publish import publish
-from vqalab_staff.sheets.roster import read_roster, with_partners
 
 Only = Annotated[
     list[str] | None, Option("--student", help="Grade only this student. May be repeated.")

@@ -8,10 +8,10 @@ import typer
 
 from vqalab.engine.facade import Judge, assemble, load_course
 from vqalab.errors import UsageError, printable
+from vqalab_staff.commands.releasing import CourseOption
 from vqalab_staff.hidden import hidden_suite, secret_seed
-from vqalab_staff.mutants import Mutant, mutants_of
-from vqalab_staff.release.commands import CourseOption
-from vqalab_staff.release.stubs import lesson_file, read_lesson
+from vqalab_staff.lessons.stubs import lesson_file, read_lesson
+from vqalab_staff.release.mutants import Mutant, mutants_of
 
 
 def mutate(

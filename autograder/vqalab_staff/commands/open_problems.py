@@ -14,10 +14,10 @@ from vqalab_staff.grades.marks import Marks
 from vqalab_staff.grades.store import Store
 from vqalab_staff.intake.answers import Prose
 from vqalab_staff.intake.versions import read_work
+from vqalab_staff.people.sheet import plain
 from vqalab_staff.reports import terminal
+from vqalab_staff.reports.marking import Import, is_waiting, marking_row, marking_sheet, split
 from vqalab_staff.reports.publish import publish
-from vqalab_staff.sheets.marking import Import, is_waiting, marking_row, marking_sheet, split
-from vqalab_staff.sheets.sheet import plain
 
 Sheet = Annotated[Path, Argument(metavar="SHEET", help="A CSV file.")]
 

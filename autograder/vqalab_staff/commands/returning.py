@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from vqalab.errors import UsageError
 from vqalab.files import write_atomically
+from vqalab_staff.archives import Files, write_folder, zipped
 from vqalab_staff.batch.roll import hand_ins_of
 from vqalab_staff.commands import Grades, Yes
 from vqalab_staff.grades.book import Book
@@ -16,10 +17,9 @@ from vqalab_staff.grades.store import Store
 from vqalab_staff.grades.term import outdated
 from vqalab_staff.intake.own_code import OwnCode
 from vqalab_staff.intake.versions import read_work
-from vqalab_staff.release.archives import Files, write_folder, zipped
 from vqalab_staff.reports import bundles, terminal
+from vqalab_staff.reports.gradebooks import Grade, fill
 from vqalab_staff.reports.overview import Overview
-from vqalab_staff.sheets.export import Grade, fill
 from vqalab_staff.words import some
 
 

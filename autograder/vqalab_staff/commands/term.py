@@ -16,9 +16,9 @@ from vqalab_staff.grades.book import Book, editing
 from vqalab_staff.grades.marks import Marks
 from vqalab_staff.grades.store import Store
 from vqalab_staff.grades.term import Person, namesakes, people_in, spend_slip_days
+from vqalab_staff.people.sheet import for_spreadsheet
 from vqalab_staff.reports import terminal
 from vqalab_staff.reports.publish import publish
-from vqalab_staff.sheets.sheet import for_spreadsheet
 from vqalab_staff.words import points, some, spelt_out
 
 

@@ -17,10 +17,10 @@ from vqalab_staff.grades import history
 from vqalab_staff.grades.marks import Marks, work_out
 from vqalab_staff.grades.records import Decision, Kind, Record, Run
 from vqalab_staff.grades.store import Damaged, Store
-from vqalab_staff.grades.times import show_time
+from vqalab_staff.people.times import show_time
 
 if TYPE_CHECKING:
-    from vqalab_staff.grades.formgrader import Formgrader
+    from vqalab_staff.nbgrader.formgrader import Formgrader
 
 
 class Book:
@@ -81,7 +81,7 @@ class Book:
 
     def read_formgrader(self) -> None:
         if self.run.request.nbgrader:
-            from vqalab_staff.grades.formgrader import Formgrader  # nbgrader is slow to import
+            from vqalab_staff.nbgrader.formgrader import Formgrader  # nbgrader is slow to import
 
             self.formgrader = Formgrader(self)
             self.formgrader.take_in()

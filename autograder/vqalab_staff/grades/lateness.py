@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone, tzinfo
 
 from vqalab.engine.facade import Assignment, Course, LatePolicy
 from vqalab_staff.grades.records import Decision, Record
-from vqalab_staff.grades.times import show_time
+from vqalab_staff.people.times import show_time
 from vqalab_staff.words import counted
 
 _DAY = timedelta(days=1)

@@ -9,7 +9,7 @@ from vqalab_staff.grades.lateness import Timing, by_due_date, timing_of
 from vqalab_staff.grades.lateness import days_late as days_late
 from vqalab_staff.grades.lateness import share_lost as share_lost
 from vqalab_staff.grades.records import FORMGRADER, Decision, Record, Run
-from vqalab_staff.grades.times import show_time
+from vqalab_staff.people.times import show_time
 
 UNANSWERED = "No answer was found."
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from vqalab.engine.facade import Course, Result, Verdict, notes_on
-from vqalab_staff.sheets.roster import Enrolled
+from vqalab_staff.people.roster import Enrolled
 
 FORMGRADER = "formgrader"  # stands for whoever changed nbgrader's gradebook, which names nobody
 

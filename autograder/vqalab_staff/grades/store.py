@@ -31,9 +31,9 @@ from vqalab_staff.grades.records import Kept as Kept
 from vqalab_staff.grades.records import Record as Record
 from vqalab_staff.grades.records import Request as Request
 from vqalab_staff.grades.records import Run as Run
-from vqalab_staff.grades.times import show_time
-from vqalab_staff.sheets.roster import Enrolled
-from vqalab_staff.sheets.sheet import plain
+from vqalab_staff.people.roster import Enrolled
+from vqalab_staff.people.sheet import plain
+from vqalab_staff.people.times import show_time
 
 FORMAT = 1
 OWN_NAMES = ("run.json", "decisions.json", "grades.csv", "class.html", "history", "repositories")

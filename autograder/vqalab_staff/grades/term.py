@@ -15,8 +15,8 @@ from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.lateness import by_due_date
 from vqalab_staff.grades.records import Run
 from vqalab_staff.grades.store import Store
-from vqalab_staff.sheets.roster import are_two_people
-from vqalab_staff.sheets.sheet import plain, same_id
+from vqalab_staff.people.roster import are_two_people
+from vqalab_staff.people.sheet import plain, same_id
 from vqalab_staff.words import some
 
 Key = tuple[str, str]  # a kind of id, and its value

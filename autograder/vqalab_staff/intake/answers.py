@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from vqalab.engine.facade import Course, is_notebook
 from vqalab.kit.cells import Cell, Unsafe, decode, read_cells
-from vqalab_staff.release.stubs import TEXT_STUB, read_lesson
+from vqalab_staff.lessons.stubs import TEXT_STUB, read_lesson
 
 _COMMENT_MARK = re.compile(r"^# ?", re.MULTILINE)
 # What an editor may take for the start of a cell, and the forms that a lesson uses.
@@ -105,7 +105,7 @@ def _handed_in_cells(name: str, content: bytes) -> list[Cell]:
         script = decode(content)
         if _is_usual(script):
             return _script_cells(script)
-    from vqalab_staff.release import saved_cells
+    from vqalab_staff.lessons import saved_cells
 
     return [
         Cell(cell.source, cell.cell_type != "markdown", stored=cell)

@@ -13,7 +13,7 @@ from vqalab_staff.intake.git import Commit
 from vqalab_staff.intake.platforms import Label, looks_downloaded, read_labels
 from vqalab_staff.intake.tree import Item
 from vqalab_staff.intake.wrappers import Source, is_handout, owner_of
-from vqalab_staff.sheets.sheet import same_id
+from vqalab_staff.people.sheet import same_id
 
 
 @dataclass

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from vqalab.engine.facade import Course, Submission, parse
 from vqalab_staff.intake.excerpts import as_written, statements_of
-from vqalab_staff.release.stubs import make_stub, read_lesson
+from vqalab_staff.lessons.stubs import make_stub, read_lesson
 
 
 class OwnCode:

@@ -12,7 +12,7 @@ from vqalab_staff.intake.platforms import looks_downloaded
 from vqalab_staff.intake.tree import DAMAGE, MAX_DEPTH, Item, in_zip, on_disk
 from vqalab_staff.intake.unpack import unpack
 from vqalab_staff.intake.unread import definitions
-from vqalab_staff.sheets.sheet import plain, same_id
+from vqalab_staff.people.sheet import plain, same_id
 
 _MOST_VERSIONS = 2  # more files with the same answers are likelier a class than one student's
 

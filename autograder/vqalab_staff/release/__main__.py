@@ -6,9 +6,9 @@ It checks the markers and nothing else, and writes no archive. Hand out only wha
 
 from vqalab.engine.facade import load_course
 from vqalab.errors import UsageError, run_app
-from vqalab_staff.release.archives import root_for, write_generated
+from vqalab_staff.archives import root_for, write_generated
+from vqalab_staff.lessons.stubs import stub_files
 from vqalab_staff.release.notebooks import generate
-from vqalab_staff.release.stubs import stub_files
 
 
 def main() -> None:

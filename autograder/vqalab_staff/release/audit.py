@@ -12,9 +12,9 @@ from typing import Any
 
 from vqalab.engine.facade import Course, OwnChecks, WrongAnswer, own_checks
 from vqalab.errors import UsageError
-from vqalab_staff.release.archives import Files, read_folder
+from vqalab_staff.archives import Files, read_folder
+from vqalab_staff.lessons.stubs import find_regions, lesson_file, lesson_files, read_lesson
 from vqalab_staff.release.bundles import STAFF
-from vqalab_staff.release.stubs import find_regions, lesson_file, lesson_files, read_lesson
 
 # Shorter pieces occur by chance. Lengths are counted without white space.
 _SHORTEST_ANSWER = 24

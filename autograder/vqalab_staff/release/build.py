@@ -22,11 +22,7 @@ from vqalab.engine.facade import (
 from vqalab.errors import UsageError
 from vqalab.files import write_atomically
 from vqalab.kit.stamp import LESSON_FOLDERS, STAMP_FILE, Stamp
-from vqalab_staff.hidden import hidden_suite, secret_seed
-from vqalab_staff.hidden.seed import seed_file
-from vqalab_staff.recordings import recording
-from vqalab_staff.release import audit, weeks
-from vqalab_staff.release.archives import (
+from vqalab_staff.archives import (
     Files,
     read_folder,
     root_for,
@@ -34,13 +30,19 @@ from vqalab_staff.release.archives import (
     write_generated,
     zipped,
 )
+from vqalab_staff.hidden import hidden_suite, secret_seed
+from vqalab_staff.hidden.seed import seed_file
+from vqalab_staff.lessons import weeks
+from vqalab_staff.lessons.stubs import lesson_file, lesson_files, stub_files
+from vqalab_staff.nbgrader.config import convert, load_config
+from vqalab_staff.nbgrader.filing import open_gradebook, write_marks
+from vqalab_staff.release import audit
 from vqalab_staff.release.bundles import gradescope_archive, student_kit, templates
-from vqalab_staff.release.gradebook import open_gradebook, write_marks
-from vqalab_staff.release.notebooks import convert, generate, load_config
+from vqalab_staff.release.notebooks import generate
 from vqalab_staff.release.projects import project_spreads
+from vqalab_staff.release.recordings import recording
 from vqalab_staff.release.soundness import gate_spreads, refuse_unsound
 from vqalab_staff.release.stamping import read_history, write_history
-from vqalab_staff.release.stubs import lesson_file, lesson_files, stub_files
 from vqalab_staff.words import some
 
 

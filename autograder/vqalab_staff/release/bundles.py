@@ -19,12 +19,12 @@ from vqalab.engine.facade import (
     read_checks,
 )
 from vqalab.kit.cells import defined_in
-from vqalab_staff.recordings import recording
-from vqalab_staff.release.archives import TEMPLATES, Files, read_folder
+from vqalab_staff.archives import TEMPLATES, Files, read_folder
+from vqalab_staff.lessons.stubs import lesson_files
+from vqalab_staff.lessons.weeks import settings_of, withheld_assignments
 from vqalab_staff.release.pruning import keep_checks
+from vqalab_staff.release.recordings import recording
 from vqalab_staff.release.stamping import current_terms, stamped
-from vqalab_staff.release.stubs import lesson_files
-from vqalab_staff.release.weeks import settings_of, withheld_assignments
 
 STAFF = Path(vqalab_staff.__file__).parent
 

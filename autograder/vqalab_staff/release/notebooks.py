@@ -1,31 +1,25 @@
 """From a lesson in `solutions/` to nbgrader's source notebook, and through nbgrader to students."""
 
 import hashlib
-import logging
-import os
 import re
-import sysconfig
 import tempfile
 from collections import Counter
-from logging.handlers import BufferingHandler
 from pathlib import Path
-from typing import Any
 
 import jupytext
 import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_notebook
-from nbgrader.converters import GenerateAssignment, NbGraderException
-from nbgrader.coursedir import CourseDirectory
-from traitlets.config import Config, PyFileConfigLoader
+from nbgrader.converters import GenerateAssignment
 
 from vqalab.engine.facade import Assignment, Course, declared_files, own_checks
 from vqalab.errors import UsageError
 from vqalab.kit.cells import defined_in
-from vqalab_staff.release import outline
-from vqalab_staff.release.archives import TEMPLATES, Files, notebook_path, read_folder, write_folder
-from vqalab_staff.release.diagrams import embed_pictures
-from vqalab_staff.release.stubs import CODE_STUB, TEXT_STUB, lesson_file, read_lesson
+from vqalab_staff.archives import TEMPLATES, Files, notebook_path, read_folder, write_folder
+from vqalab_staff.lessons import outline
+from vqalab_staff.lessons.diagrams import embed_pictures
+from vqalab_staff.lessons.stubs import CODE_STUB, TEXT_STUB, lesson_file, read_lesson
+from vqalab_staff.nbgrader.config import convert, load_config
 
 HIDDEN_HEADING = "# After you hand in, the staff's checks of {name} run here"
 _HIDDEN_CELL = f"""{HIDDEN_HEADING} ({{points:g}} points).
@@ -160,32 +154,3 @@ def generate(course: Course, gradebook: str | None = None) -> Files:
         config.ClearMarkScheme.enforce_metadata = False
         convert(GenerateAssignment, config, root)
         return read_folder(root, "source") | read_folder(root, "release")
-
-
-def load_config(root: Path) -> Config:
-    """The course's `nbgrader_config.py`, else the one that `vqalab-staff init` would write."""
-    # nbgrader runs `alembic` to start a gradebook, and our environment may not be activated.
-    if (scripts := sysconfig.get_path("scripts")) not in os.get_exec_path():
-        os.environ["PATH"] = os.pathsep.join([scripts, *os.get_exec_path()])
-    folder = root if (root / "nbgrader_config.py").exists() else TEMPLATES / "course"
-    loader = PyFileConfigLoader("nbgrader_config.py", path=str(folder))
-    try:
-        config = loader.load_config()
-    except Exception as error:  # the file is Python, and may raise anything
-        raise UsageError(f"{loader.full_filename} cannot be loaded: {error}") from error
-    config.CourseDirectory.root = str(root.resolve())
-    return config
-
-
-def convert(converter: Any, config: Config, root: Path) -> None:
-    """Run one of nbgrader's converters on every assignment, and turn its log into a sentence."""
-    errors = BufferingHandler(capacity=10_000)
-    log = logging.Logger("nbgrader", logging.ERROR)
-    log.addHandler(errors)
-    folders = CourseDirectory(config=config, root=str(root), assignment_id="*", log=log)
-    try:
-        converter(folders, config=config, log=log).start()
-    except NbGraderException as error:
-        told = [record.getMessage().strip() for record in errors.buffer]
-        causes = [text.rpartition("\n")[2] for text in told if text.startswith("Traceback")]
-        raise UsageError(f"nbgrader stopped: {(causes or told or [error])[0]}") from error

@@ -12,9 +12,9 @@ from nbgrader.plugins import BasePlugin
 from nbgrader.preprocessors import NbGraderPreprocessor
 
 from vqalab.engine.facade import LatePolicy, load_course
+from vqalab_staff.archives import notebook_path
 from vqalab_staff.grades.marks import days_late, share_lost
-from vqalab_staff.release.archives import notebook_path
-from vqalab_staff.release.restore import restore
+from vqalab_staff.nbgrader.restore import restore
 
 
 class RestoreCells(NbGraderPreprocessor):

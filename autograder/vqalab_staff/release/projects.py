@@ -16,7 +16,7 @@ from vqalab.engine.facade import (
 )
 from vqalab.errors import UsageError
 from vqalab_staff.hidden import hidden_suite
-from vqalab_staff.release.stubs import lesson_files
+from vqalab_staff.lessons.stubs import lesson_files
 
 PROJECT_SEEDS = 3
 CONSTANTS_TRIED = 200

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from vqalab.engine.facade import Exercise, installed_catalogue
-from vqalab_staff.release.archives import Files
+from vqalab_staff.archives import Files
 
 
 def checks_file(exercise: Exercise) -> Path:

@@ -31,7 +31,7 @@ from vqalab.engine.facade import (
 )
 from vqalab.errors import UsageError
 from vqalab_staff.hidden import hidden_suite
-from vqalab_staff.release.stubs import make_stub, read_lesson
+from vqalab_staff.lessons.stubs import make_stub, read_lesson
 
 GATE_SEEDS = 5
 

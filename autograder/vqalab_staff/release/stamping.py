@@ -14,9 +14,9 @@ from vqalab.files import write_atomically
 from vqalab.kit.cells import with_stamp
 from vqalab.kit.stale import Terms, docstring_in
 from vqalab.kit.stamp import STAMP_FILE, Stamp, digest, is_the_courses, original_of
-from vqalab_staff.release.archives import Files
+from vqalab_staff.archives import Files
+from vqalab_staff.lessons.stubs import lesson_file, make_stub, read_lesson
 from vqalab_staff.release.pruning import checks_file, checks_of
-from vqalab_staff.release.stubs import lesson_file, make_stub, read_lesson
 
 HISTORY_FILE = "releases.txt"
 _HISTORY_HEADING = (

@@ -5,12 +5,12 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
+from vqalab_staff.archives import Files, zipped
 from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.marks import Marks
-from vqalab_staff.release.archives import Files, zipped
+from vqalab_staff.people.roster import are_two_people
+from vqalab_staff.people.sheet import for_spreadsheet
 from vqalab_staff.reports.pages import student_page, student_text
-from vqalab_staff.sheets.roster import are_two_people
-from vqalab_staff.sheets.sheet import for_spreadsheet
 from vqalab_staff.words import points, some
 
 _BEST_FIRST = (".html", ".zip", ".ipynb", ".py", ".txt", ".md")  # to carry a report

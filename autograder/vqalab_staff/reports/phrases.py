@@ -7,7 +7,7 @@ from vqalab.engine.facade import Verdict
 from vqalab_staff.grades.lateness import Timing
 from vqalab_staff.grades.marks import Marks
 from vqalab_staff.grades.records import Decision
-from vqalab_staff.grades.times import show_time
+from vqalab_staff.people.times import show_time
 from vqalab_staff.words import counted, spelt_out
 
 _STOPPED = ("crashed", "timeout", "out_of_memory")

@@ -8,9 +8,9 @@ from vqalab_staff.grades.book import Book, editing
 from vqalab_staff.grades.marks import Marks, work_out
 from vqalab_staff.grades.records import Decision, Record, Run
 from vqalab_staff.grades.store import Store
+from vqalab_staff.people.sheet import as_text, to_csv
 from vqalab_staff.reports.overview import Overview
 from vqalab_staff.reports.pages import class_page, student_page
-from vqalab_staff.sheets.sheet import as_text, to_csv
 from vqalab_staff.words import points as points
 
 _COLUMNS = (

@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any
 from vqalab.engine.facade import Assignment
 from vqalab.errors import printable
 from vqalab_staff.grades.marks import Marks
-from vqalab_staff.grades.nbgrader_tables import Entry, Fields, Rule, Sheet, Tables, plain_errors
 from vqalab_staff.grades.records import FORMGRADER, Kind
-from vqalab_staff.grades.times import show_time
-from vqalab_staff.release.gradebook import has_gradebook, open_gradebook, untagged
-from vqalab_staff.sheets.sheet import as_text
+from vqalab_staff.nbgrader.filing import has_gradebook, open_gradebook, untagged
+from vqalab_staff.nbgrader.tables import Entry, Fields, Rule, Sheet, Tables, plain_errors
+from vqalab_staff.people.sheet import as_text
+from vqalab_staff.people.times import show_time
 
 if TYPE_CHECKING:
     from vqalab_staff.grades.book import Book

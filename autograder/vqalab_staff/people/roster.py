@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from vqalab.errors import UsageError
-from vqalab_staff.sheets.sheet import Sheet, plain, read_sheet, same_id
+from vqalab_staff.people.sheet import Sheet, plain, read_sheet, same_id
 
 CANVAS_IDS = ("ID", "SIS User ID", "SIS Login ID", "Integration ID")
 _CANVAS_USER = ("ID", "Canvas user ID")  # in the gradebook, and in a list of groups

@@ -55,7 +55,7 @@ def init(
 
     Example: vqalab-staff init vlm-spring --course transformers
     """
-    from vqalab_staff.release.archives import write_folder
+    from vqalab_staff.archives import write_folder
     from vqalab_staff.release.bundles import templates
 
     if blank and course:
@@ -71,7 +71,7 @@ def init(
 
 
 def _copy_of(source: Course) -> dict[str, bytes]:
-    from vqalab_staff.release.stubs import find_regions, lesson_file, read_lesson
+    from vqalab_staff.lessons.stubs import find_regions, lesson_file, read_lesson
 
     files = declared_files(source.folder)
     files["course.toml"] = (source.folder / "course.toml").read_bytes()

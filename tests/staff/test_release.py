@@ -14,13 +14,13 @@ from support import REPO, solution_text
 from vqalab.engine.facade import load_course
 from vqalab.errors import UsageError
 from vqalab.kit.submit import submit
+from vqalab_staff.archives import read_folder, write_folder, write_generated, zipped
+from vqalab_staff.commands.releasing import init
+from vqalab_staff.lessons.stubs import make_stub, stub_files
 from vqalab_staff.release import audit
-from vqalab_staff.release.archives import read_folder, write_folder, write_generated, zipped
 from vqalab_staff.release.build import build, verify
 from vqalab_staff.release.bundles import STAFF, student_kit, templates
-from vqalab_staff.release.commands import init
 from vqalab_staff.release.notebooks import generate
-from vqalab_staff.release.stubs import make_stub, stub_files
 
 LESSON = solution_text(A2)
 ANSWER = "torch.tanh(self.W_I(v) + self.W_Q(u).unsqueeze(1))"

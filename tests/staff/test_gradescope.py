@@ -13,7 +13,7 @@ from packaging.specifiers import SpecifierSet
 
 from release_support import A2, LOOPING_ENTROPY, SEED, small_course
 from support import solution_text, with_answer
-from vqalab_staff.release.archives import write_folder, zipped
+from vqalab_staff.archives import write_folder, zipped
 from vqalab_staff.release.bundles import gradescope_archive
 
 LESSON = solution_text(A2)

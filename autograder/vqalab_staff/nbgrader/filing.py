@@ -14,13 +14,13 @@ from sqlalchemy.engine import make_url
 
 from vqalab.engine.facade import Assignment, Course, Result, Verdict, is_ignored
 from vqalab.errors import UsageError, printable
-from vqalab_staff.release.archives import notebook_path, write_folder
+from vqalab_staff.archives import notebook_path, write_folder
+from vqalab_staff.lessons.saved_cells import read_cells as read_cells
+from vqalab_staff.lessons.stubs import TEXT_STUB
+from vqalab_staff.nbgrader.config import load_config
+from vqalab_staff.nbgrader.restore import find_answers, is_hidden, restore
 from vqalab_staff.release.autograde import describe
-from vqalab_staff.release.notebooks import load_config
 from vqalab_staff.release.plugins import late_penalty
-from vqalab_staff.release.restore import find_answers, is_hidden, restore
-from vqalab_staff.release.saved_cells import read_cells as read_cells
-from vqalab_staff.release.stubs import TEXT_STUB
 
 # In a folder under submitted/ that vqalab made. Any other is a student's own, and is left alone.
 _OUR_COPY = ".vqalab-copy"

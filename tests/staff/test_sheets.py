@@ -8,9 +8,9 @@ import pytest
 
 from staff_support import write
 from vqalab.errors import UsageError
-from vqalab_staff.grades.times import read_time
-from vqalab_staff.sheets.export import Grade, fill
-from vqalab_staff.sheets.roster import read_roster
+from vqalab_staff.people.roster import read_roster
+from vqalab_staff.people.times import read_time
+from vqalab_staff.reports.gradebooks import Grade, fill
 
 CANVAS = [
     ["Student", "ID", "SIS User ID", "Section", "Quiz (11)", "Ranking (12)", "Current Score"],

@@ -24,8 +24,8 @@ from vqalab.engine.facade import assemble, load_course
 from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.store import Store
 from vqalab_staff.intake.own_code import OwnCode
+from vqalab_staff.lessons.rubrics import read_rubrics
 from vqalab_staff.reports.pages import student_text
-from vqalab_staff.sheets.rubrics import read_rubrics
 
 pytestmark = pytest.mark.usefixtures("quick_judge")
 

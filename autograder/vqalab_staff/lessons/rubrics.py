@@ -5,7 +5,7 @@ import re
 
 from vqalab.engine.facade import Course
 from vqalab_staff.grades.records import Criterion
-from vqalab_staff.release.stubs import read_lesson
+from vqalab_staff.lessons.stubs import read_lesson
 
 _CELL = re.compile(r"^# %%(?=\s|$)", re.MULTILINE)
 _PROBLEM = re.compile(r"""[^\n]*\bproblem=["'](\w+)["']""")

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from vqalab.errors import UsageError
-from vqalab_staff.sheets.roster import CANVAS_IDS, WHO, ids_by_row, name_in, read_class_sheet
-from vqalab_staff.sheets.sheet import Sheet, as_text, plain, same_id
+from vqalab_staff.people.roster import CANVAS_IDS, WHO, ids_by_row, name_in, read_class_sheet
+from vqalab_staff.people.sheet import Sheet, as_text, plain, same_id
 
 _AMOUNT = r"\d+([.,]\d+)?"
 _CANVAS_WHO = ("Student", "LastName", "FirstName", *CANVAS_IDS, "Root Account", "Section")

@@ -11,12 +11,12 @@ from kit_support import run_in
 from staff_support import result, snapshot, write
 from support import REPO, SOLUTIONS
 from vqalab.engine.facade import load_course
-from vqalab_staff.recordings import recording
+from vqalab_staff.archives import read_folder, write_folder
+from vqalab_staff.commands.releasing import init
+from vqalab_staff.lessons.stubs import stub_files
 from vqalab_staff.release import audit
-from vqalab_staff.release.archives import read_folder, write_folder
 from vqalab_staff.release.bundles import gradescope_archive, student_kit, templates
-from vqalab_staff.release.commands import init
-from vqalab_staff.release.stubs import stub_files
+from vqalab_staff.release.recordings import recording
 
 SECOND = REPO / "courses/transformers"
 SOURCES = ("pyproject.toml", "README.md", ".gitignore", "autograder", "solutions", "courses")

@@ -24,13 +24,13 @@ from release_support import (
 from support import solution_text
 from vqalab.engine.facade import Result, Verdict
 from vqalab.errors import UsageError
+from vqalab_staff.archives import read_folder, write_folder
+from vqalab_staff.lessons.stubs import make_stub
+from vqalab_staff.nbgrader.filing import manual_marks, open_gradebook, write_marks
+from vqalab_staff.nbgrader.restore import restore
 from vqalab_staff.release import audit
-from vqalab_staff.release.archives import read_folder, write_folder
 from vqalab_staff.release.build import register
-from vqalab_staff.release.gradebook import manual_marks, open_gradebook, write_marks
 from vqalab_staff.release.notebooks import generate
-from vqalab_staff.release.restore import restore
-from vqalab_staff.release.stubs import make_stub
 
 NOTEBOOK = f"{A2}.ipynb"
 

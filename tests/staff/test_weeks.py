@@ -10,9 +10,9 @@ from kit_support import A1, A3, Staff, run_in, unzip
 from support import solution_text
 from vqalab.errors import UsageError
 from vqalab.exercises import EXERCISES
-from vqalab_staff.release.archives import read_folder
+from vqalab_staff.archives import read_folder
+from vqalab_staff.lessons.weeks import through
 from vqalab_staff.release.build import build
-from vqalab_staff.release.weeks import through
 
 LIST_CHECKS = """
 import json

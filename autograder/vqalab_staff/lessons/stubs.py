@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from vqalab.engine.facade import Course, declared_files
 from vqalab.errors import UsageError
 from vqalab.kit.cells import TEXT_STUB
-from vqalab_staff.release.weeks import settings_of
+from vqalab_staff.lessons.weeks import settings_of
 
 CODE_STUB = "# YOUR CODE HERE\nraise NotImplementedError()"
 _KINDS = ("SOLUTION", "MARK SCHEME", "HIDDEN TESTS")

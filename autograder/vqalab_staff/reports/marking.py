@@ -11,8 +11,8 @@ from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.marks import UNANSWERED, Marks, OpenProblem
 from vqalab_staff.grades.records import Criterion, Decision
 from vqalab_staff.intake.versions import Work
-from vqalab_staff.sheets.roster import read_class_sheet
-from vqalab_staff.sheets.sheet import as_text, for_spreadsheet, plain, same_id
+from vqalab_staff.people.roster import read_class_sheet
+from vqalab_staff.people.sheet import as_text, for_spreadsheet, plain, same_id
 from vqalab_staff.words import points, some
 
 _LONGEST_CELL = 30_000  # Excel takes 32,767 characters

@@ -23,9 +23,9 @@ from staff_support import (
 )
 from support import solution_text
 from vqalab.engine.facade import load_course
-from vqalab_staff.release.archives import write_folder
+from vqalab_staff.archives import write_folder
+from vqalab_staff.nbgrader.filing import open_gradebook
 from vqalab_staff.release.build import register
-from vqalab_staff.release.gradebook import open_gradebook
 from vqalab_staff.release.notebooks import generate
 
 pytestmark = pytest.mark.usefixtures("quick_judge")

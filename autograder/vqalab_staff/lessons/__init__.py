@@ -1,0 +1,1 @@
+"""Reading a lesson: its markers, cells and open problems."""

@@ -1,0 +1,1 @@
+"""Who is in a class, and the sheets, names and times in which people write that down."""

@@ -1,1 +1,0 @@
-"""Rosters and gradebooks, as spreadsheets save them."""
