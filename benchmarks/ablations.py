@@ -12,10 +12,10 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from vqalab.course import load_course
+from vqalab.engine.judging.live import load_parts
+from vqalab.engine.model.course import load_course
 from vqalab.experiments.bench import train_once, without_prose
-from vqalab.grading.live import load_parts
-from vqalab.models.catalog import Trained, recipe
+from vqalab.models.catalog import Trained, blueprint
 
 SOLUTIONS = Path(__file__).parent.parent / "solutions"
 ANSWERS = load_parts(SOLUTIONS, load_course(SOLUTIONS).homes)
@@ -105,7 +105,7 @@ RUNS = {
 def trained(name: str, seed: int) -> Trained:
     """A run's model, from the cache unless its code or settings have changed."""
     run = RUNS[name]
-    usual = recipe(run.model)
+    usual = blueprint(run.model)
 
     def make(*parts):
         model = usual.make(*parts)

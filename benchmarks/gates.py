@@ -10,11 +10,12 @@ from typing import Annotated
 import torch
 import typer
 
-from vqalab.gates import GATES
-from vqalab.gates.exams import Assessment, assess, make_exam
-from vqalab.gates.floors import FLOORS
-from vqalab.gates.training import train_and_predict
+from vqalab.engine.model.gate import Assessment
 from vqalab.models.catalog import Parts, train
+from vqalab.visual_qa.gates import GATES
+from vqalab.visual_qa.gates.exams import assess, make_exam
+from vqalab.visual_qa.gates.floors import FLOORS
+from vqalab.visual_qa.gates.training import train_and_predict
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from gate_answers import BROKEN, OFFICIAL, STYLES

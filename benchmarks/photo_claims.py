@@ -16,11 +16,11 @@ from evidence import SEEDS
 from passages import Passage, leads, row, says
 
 from vqalab.models.catalog import Parts
-from vqalab.photos import BACKBONE, study
-from vqalab.photos.backbone import Backbone
-from vqalab.photos.collection import VALIDATION, read_collection
-from vqalab.photos.dataset import Photos
-from vqalab.photos.priors import Prior
+from vqalab.visual_qa.photos import BACKBONE, study
+from vqalab.visual_qa.photos.backbone import Backbone
+from vqalab.visual_qa.photos.collection import VALIDATION, read_collection
+from vqalab.visual_qa.photos.dataset import Photos
+from vqalab.visual_qa.photos.priors import Prior
 
 
 def photographs(photos: Photos) -> Iterator[Passage]:

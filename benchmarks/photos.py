@@ -16,9 +16,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from vqalab.photos import BACKBONE
-from vqalab.photos.backbone import Backbone
-from vqalab.photos.collection import read_collection
+from vqalab.visual_qa.photos import BACKBONE
+from vqalab.visual_qa.photos.backbone import Backbone
+from vqalab.visual_qa.photos.collection import read_collection
 
 SOLUTIONS = Path(__file__).parent.parent / "solutions"
 TIMES = 10

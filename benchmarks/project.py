@@ -10,10 +10,10 @@ from typing import Annotated
 
 import typer
 
-from vqalab.course import load_course
-from vqalab.grading.judge import Judge
-from vqalab.grading.submission import assemble
-from vqalab.results import Verdict
+from vqalab.engine.judging.judge import Judge
+from vqalab.engine.model.course import load_course
+from vqalab.engine.model.verdict import Verdict
+from vqalab.engine.reading.submission import assemble
 from vqalab_staff.hidden import hidden_suite
 
 COURSE = Path(__file__).parent.parent / "courses" / "transformers"

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import typer
 
-from vqalab.grading.calling import train_with
-from vqalab.grading.catalogue import own_checks
-from vqalab.grading.derived.solution import quietly
-from vqalab.grading.judge import Judge
-from vqalab.grading.submission import assemble
-from vqalab.grading.suite import public_suite
-from vqalab.specs.declared import Gate
+from vqalab.engine.judging.judge import Judge
+from vqalab.engine.model.declared import Gate
+from vqalab.engine.reading.submission import assemble
+from vqalab.engine.sources.course_catalogue import own_checks
+from vqalab.engine.sources.solutions.solution import quietly
+from vqalab.engine.sources.suite import public_suite
+from vqalab.engine.worker.calling.reporting import train_with
 from vqalab_staff.commands.mutating import tried_mutants
 from vqalab_staff.hidden import hidden_suite
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import typer
 
-from vqalab.course import load_course
-from vqalab.grading.judge import Judge
-from vqalab.grading.suite import public_suite
+from vqalab.engine.judging.judge import Judge
+from vqalab.engine.model.course import load_course
+from vqalab.engine.sources.suite import public_suite
 from vqalab_staff.hidden import hidden_suite
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))

@@ -15,14 +15,14 @@ from rich.syntax import Syntax
 from rich.terminal_theme import MONOKAI
 from rich.text import Text
 
-from vqalab.course import load_course
 from vqalab.data import QUESTION_TYPES, load_split
+from vqalab.engine.feedback import terminal
+from vqalab.engine.judging.judge import Judge
+from vqalab.engine.judging.live import load_parts
+from vqalab.engine.model.course import load_course
+from vqalab.engine.reading.submission import assemble
+from vqalab.engine.sources.suite import public_suite
 from vqalab.experiments.figures import attention_figure
-from vqalab.feedback import terminal
-from vqalab.grading.judge import Judge
-from vqalab.grading.live import load_parts
-from vqalab.grading.submission import assemble
-from vqalab.grading.suite import public_suite
 from vqalab.models.catalog import train
 
 DOCS = Path(__file__).parent

@@ -7,9 +7,9 @@ from hypothesis import settings
 
 from staff_support import judging_once
 from support import REPO, SOLUTIONS
-from vqalab.course import load_course
-from vqalab.grading.judge import Judge
-from vqalab.grading.suite import public_suite
+from vqalab.engine.judging.judge import Judge
+from vqalab.engine.model.course import load_course
+from vqalab.engine.sources.suite import public_suite
 from vqalab_staff.hidden import hidden_suite
 from warm_start import warm_starts
 

@@ -21,10 +21,10 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from support import IMPORTS, SOLUTIONS
-from vqalab.course import load_course
-from vqalab.grading.judge import Judge
-from vqalab.grading.submission import assemble
-from vqalab.grading.suite import public_suite
+from vqalab.engine.judging.judge import Judge
+from vqalab.engine.model.course import load_course
+from vqalab.engine.reading.submission import assemble
+from vqalab.engine.sources.suite import public_suite
 
 RANK = """def {name}(scores, gt, pessimistic=False):
     {setup}

@@ -13,9 +13,9 @@ from rich.console import Console
 
 from support import REPO, SOLUTIONS, edited, solution_of
 from vqalab import cli
-from vqalab.feedback import terminal
-from vqalab.feedback.html import verdict_html
-from vqalab.results import Result, Verdict
+from vqalab.engine.feedback import terminal
+from vqalab.engine.feedback.html import verdict_html
+from vqalab.engine.model.verdict import Result, Verdict
 
 OVER_BATCH = edited("SANLayer", "softmax(dim=1)", "softmax(dim=0)")
 
@@ -77,7 +77,7 @@ def test_a_failure_in_every_format(vqalab, tmp_path, monkeypatch):
 
 def test_the_last_example_is_shown_again(public_judge, monkeypatch):
     from support import verdict_of
-    from vqalab.specs.draw import Recipe
+    from vqalab.engine.model.draw import Recipe
 
     last = Recipe({"N": 3, "R": 2, "d": 1, "k": 1}, seed=4)
     monkeypatch.setattr(public_judge, "last_failures", {"SANLayer": last})

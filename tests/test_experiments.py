@@ -14,8 +14,8 @@ from vqalab.data import dataset
 from vqalab.errors import UsageError
 from vqalab.experiments import figures, measures
 from vqalab.experiments.bench import Bench
-from vqalab.experiments.catalog import EXPERIMENTS
 from vqalab.experiments.command import experiment
+from vqalab.experiments.definitions import EXPERIMENTS
 
 
 @pytest.fixture(autouse=True, scope="module")

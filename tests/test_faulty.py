@@ -11,11 +11,11 @@ import pytest
 
 import vqalab_staff.hidden.suite
 from support import IMPORTS, SOLUTIONS, edited, solution_of, verdict_of
-from vqalab.course import Limits
+from vqalab.engine.judging.judge import Judge
+from vqalab.engine.model.course import Limits
+from vqalab.engine.reading.submission import assemble
+from vqalab.engine.sources.suite import public_suite
 from vqalab.errors import GraderFault
-from vqalab.grading.judge import Judge
-from vqalab.grading.submission import assemble
-from vqalab.grading.suite import public_suite
 from vqalab_staff.hidden import hidden_suite
 
 START = "    word_vectors ="
@@ -145,7 +145,7 @@ torch.testing.assert_close = lambda *a, **k: None
 return embedding[tokens].mean(1)
 """
 BORROWING = """
-from vqalab.exercises.fusion import bag_of_words as reference
+from vqalab.visual_qa.exercises.fusion import bag_of_words as reference
 reference(tokens.tolist(), embedding.tolist())
 """
 
@@ -240,7 +240,7 @@ def test_a_worker_reaches_no_other_process(confined, code):
 
 
 def test_the_staff_package_is_left_out_of_a_readable_folder(tmp_path):
-    from vqalab.grading.sandbox import _reading_rules
+    from vqalab.engine.worker.confining.sandbox import _reading_rules
 
     for name in ("torch", "vqalab_staff"):
         (tmp_path / name).mkdir()

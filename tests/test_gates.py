@@ -12,12 +12,12 @@ from safetensors.torch import load_file
 from gate_answers import BROKEN, OFFICIAL, STYLES, altered
 from vqalab.data.dataset import generate_split
 from vqalab.files import cache_folder
-from vqalab.gates import GATES, training
-from vqalab.gates.exams import DIALOG_SCENES, assess, make_exam
-from vqalab.gates.pretrained import WEIGHTS
-from vqalab.gates.pretraining import pretrain
-from vqalab.gates.training import train_and_predict
-from vqalab.models.catalog import recipe
+from vqalab.models.catalog import blueprint
+from vqalab.visual_qa.gates import GATES, training
+from vqalab.visual_qa.gates.exams import DIALOG_SCENES, assess, make_exam
+from vqalab.visual_qa.gates.pretrained import WEIGHTS
+from vqalab.visual_qa.gates.pretraining import pretrain
+from vqalab.visual_qa.gates.training import train_and_predict
 
 SEED = 2**70 + 1
 
@@ -140,9 +140,9 @@ def test_another_seed_sets_other_scenes_and_none_is_cached():
 
 def test_the_judges_side_needs_no_torch_and_the_list_of_gates_no_data():
     script = """if True:
-        import sys, vqalab.gates
+        import sys, vqalab.visual_qa.gates
         assert "vqalab.data" not in sys.modules
-        from vqalab.gates.exams import assess, make_exam
+        from vqalab.visual_qa.gates.exams import assess, make_exam
         assess("san", make_exam("san", 0), {})
         assert "torch" not in sys.modules
     """
@@ -167,7 +167,7 @@ def test_a_gate_trains_the_students_own_parts(gate, monkeypatch):
         return altered(name, call)[name]
 
     shorten(monkeypatch, gate, 2)
-    used = recipe(GATES[gate].model).parts
+    used = blueprint(GATES[gate].model).parts
     train_and_predict(gate, {name: noting(name) for name in used}, make_exam(gate, SEED).inputs)
     assert reached == set(used)
 

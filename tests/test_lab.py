@@ -12,7 +12,7 @@ from support import SOLUTIONS, solution_text, with_answer
 from vqalab.authoring import output as notes
 from vqalab.authoring import widgets
 from vqalab.authoring.snapshot import snapshot
-from vqalab.lesson import Lab, explore, output
+from vqalab.lesson import Lab, explore
 from vqalab.lesson import lab as lab_module
 from vqalab.lesson.parts import STAND_INS
 from vqalab.models.evaluation import evaluate
@@ -239,7 +239,7 @@ def test_a_slip_gets_a_message(shown, use, message):
 
 def test_a_students_words_stay_text(shown):
     lab_with().ask("san", 0, "<script>")
-    output.show_table({"<b>": {"<i>": 1}})
+    notes.show_table({"<b>": {"<i>": 1}})
     assert not any(tag in each["text/html"] for each in shown for tag in ("<script", "<b>", "<i>"))
 
 

@@ -13,7 +13,7 @@ from nbclient import NotebookClient
 from PIL import Image
 
 from support import REPO, SOLUTIONS, solution_text
-from vqalab.grading.loader import _PRELUDE
+from vqalab.engine.worker.loading.loader import _PRELUDE
 from vqalab_staff.lessons.stubs import make_stub
 
 LESSONS = sorted(path.stem for path in SOLUTIONS.glob("a[1-6]*.py"))  # not those for practice

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import IMPORTS, REPO, edited, solution_of
+from vqalab.engine.judging.live import load_parts
+from vqalab.engine.reading.source_file import MAX_CODE_CHARACTERS
+from vqalab.engine.reading.submission import assemble, read_submission
 from vqalab.errors import UsageError
-from vqalab.grading.live import load_parts
-from vqalab.grading.source import MAX_CODE_CHARACTERS
-from vqalab.grading.submission import assemble, read_submission
 
 RIGHT = solution_of("affinity")
 WRONG = edited("affinity", "torch.tanh", "")

@@ -17,8 +17,8 @@ import pytest
 
 from kit_support import Staff, run_in, unzip
 from support import IMPORTS, edited, solution_of
-from vqalab.grading.sandbox import OUT_OF_TIME_STATUS
-from vqalab.grading.supervision import OutOfTime, supervised
+from vqalab.engine.worker.confining.sandbox import OUT_OF_TIME_STATUS
+from vqalab.engine.worker.confining.supervision import OutOfTime, supervised
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +72,7 @@ def test_without_timer_signals_an_endless_loop_is_stopped_and_nothing_else(monke
 def test_without_timer_signals_a_worker_that_refuses_to_stop_ends_itself(repo):
     program = """
 import signal, time
-from vqalab.grading.supervision import supervised
+from vqalab.engine.worker.confining.supervision import supervised
 del signal.setitimer
 with supervised(0.01, disposable=True):
     while True:
@@ -125,7 +125,7 @@ def test_the_doctor_finds_nothing_wrong_with_a_good_kit(kit):
 
 def test_the_doctor_works_where_nothing_else_does(kit, tmp_path):
     (tmp_path / "torch.py").write_text("raise OSError('DLL load failed')")
-    module = kit / "vqalab/results.py"
+    module = kit / "vqalab/pytest_checks.py"
     before = module.read_bytes()
     module.write_text("syntax error")
     try:
@@ -134,6 +134,6 @@ def test_the_doctor_works_where_nothing_else_does(kit, tmp_path):
     finally:
         module.write_bytes(before)
     assert done.returncode == 1 and done.stderr == ""
-    assert "Problem: changed or missing: vqalab/results.py" in done.stdout
+    assert "Problem: changed or missing: vqalab/pytest_checks.py" in done.stdout
     assert "Problem: torch: OSError: DLL load failed" in done.stdout
     assert "Problem: vqalab is not installed in this Python" in bare.stdout

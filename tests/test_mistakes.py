@@ -6,10 +6,10 @@ import traceback
 import pytest
 
 from support import IMPORTS, answer_file, edited, verdict_of
-from vqalab.exercises import EXERCISES
-from vqalab.grading.live import LiveJudge
-from vqalab.grading.submission import assemble
-from vqalab.grading.suite import public_suite
+from vqalab.engine.judging.live import LiveJudge
+from vqalab.engine.reading.submission import assemble
+from vqalab.engine.sources.suite import public_suite
+from vqalab.visual_qa.exercises import EXERCISES
 
 SAN_SOFTMAX = ".squeeze(-1).softmax(dim=1)"
 PAD = "F.pad(x, (0, 0, 0, width - 1))"

@@ -9,7 +9,7 @@ from vqalab.data import encode, load_dataset
 from vqalab.data.features import extract_features
 from vqalab.errors import UsageError
 from vqalab.models import cnn
-from vqalab.models.catalog import DECODERS, ENCODERS, VQA_MODELS, examples_for, recipe, train
+from vqalab.models.catalog import DECODERS, ENCODERS, VQA_MODELS, blueprint, examples_for, train
 from vqalab.models.evaluation import evaluate
 from vqalab.models.text import Reader
 from vqalab.models.writing import greedy_decode, written_answers
@@ -19,7 +19,7 @@ DIALOG_MODELS = [f"{encoder}+{decoder}" for encoder in ENCODERS for decoder in D
 
 def build(name):
     torch.manual_seed(0)
-    model = recipe(name).build(OFFICIAL)
+    model = blueprint(name).build(OFFICIAL)
     examples, answers = examples_for(model, load_dataset().test)
     return model, examples.batch(np.arange(10), model), torch.tensor(answers[:10])
 
@@ -40,7 +40,7 @@ def build(name):
     }.items(),
 )
 def test_parameter_counts_are_the_lectures(name, count):
-    assert sum(each.numel() for each in recipe(name).build(OFFICIAL).parameters()) == count
+    assert sum(each.numel() for each in blueprint(name).build(OFFICIAL).parameters()) == count
 
 
 @pytest.mark.parametrize("name", [*VQA_MODELS, "san1", "san3", *DIALOG_MODELS])

@@ -6,7 +6,7 @@ import pytest
 
 from equivalent_mutants import EQUIVALENT
 from mutation import all_mutants, is_equivalent, survives
-from vqalab.exercises import EXERCISES
+from vqalab.visual_qa.exercises import EXERCISES
 
 
 @pytest.fixture(scope="module")

@@ -20,12 +20,12 @@ from nbclient import NotebookClient
 
 from staff_support import result, staff, write
 from support import REPO
-from vqalab.course import load_course
+from vqalab.engine.judging.judge import Judge
+from vqalab.engine.judging.live import LiveJudge
+from vqalab.engine.model.course import load_course
+from vqalab.engine.reading.submission import assemble
+from vqalab.engine.sources.suite import public_suite
 from vqalab.errors import UsageError
-from vqalab.grading.judge import Judge
-from vqalab.grading.live import LiveJudge
-from vqalab.grading.submission import assemble
-from vqalab.grading.suite import public_suite
 from vqalab.models.catalog import ENCODERS, VQA_MODELS
 from vqalab.visual_qa import CATALOGUE
 from vqalab_staff.hidden import hidden_suite, secret_seed

@@ -9,13 +9,13 @@ from PIL import Image
 from gate_answers import OFFICIAL
 from photo_support import QUESTION, daquar_lines, own_folder, save_wall, vqa_folder
 from vqalab.errors import UsageError
-from vqalab.photos import images, study
-from vqalab.photos.answers import normalised
-from vqalab.photos.collection import read_collection
-from vqalab.photos.images import open_photo
-from vqalab.photos.priors import Prior
-from vqalab.photos.sources import Question
-from vqalab.photos.vocabulary import UNKNOWN, Vocabulary
+from vqalab.visual_qa.photos import images, study
+from vqalab.visual_qa.photos.answers import normalised
+from vqalab.visual_qa.photos.collection import read_collection
+from vqalab.visual_qa.photos.formats import Question
+from vqalab.visual_qa.photos.images import open_photo
+from vqalab.visual_qa.photos.priors import Prior
+from vqalab.visual_qa.photos.vocabulary import UNKNOWN, Vocabulary
 
 ORIENTATION = 0x0112  # the EXIF tag
 

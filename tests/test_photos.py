@@ -19,17 +19,17 @@ from photo_support import colour_of, own_folder, save_wall, vqa_folder
 from support import REPO, SOLUTIONS, solution_text, with_answer
 from vqalab.errors import UsageError
 from vqalab.experiments.command import experiment
-from vqalab.photos import BACKBONE
-from vqalab.photos.backbone import GRID, SIDE, Backbone
-from vqalab.photos.collection import read_collection
-from vqalab.photos.dataset import Photos
-from vqalab.photos.features import extract
+from vqalab.visual_qa.photos import BACKBONE
+from vqalab.visual_qa.photos.backbone import GRID, SIDE, Backbone
+from vqalab.visual_qa.photos.collection import read_collection
+from vqalab.visual_qa.photos.dataset import Photos
+from vqalab.visual_qa.photos.features import extract
 
 MODELS = ["Question only", "iBOWIMG", "LSTM + image", "SAN", "HieCoAtt"]
 # The command's tests run the real backbone. Here a kernel is spared the seconds of loading it.
 BRIEF = """
 import os, numpy
-from vqalab.photos import backbone, study
+from vqalab.visual_qa.photos import backbone, study
 os.environ["VQALAB_CACHE"] = "cache"
 study.Setting.steps_for = lambda *_: 2
 backbone.Backbone.__call__ = lambda _, photos: numpy.random.rand(len(photos), 64, 8)

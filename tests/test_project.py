@@ -14,16 +14,16 @@ from torch import nn
 from staff_support import result, staff, write
 from support import REPO
 from vqalab.authoring import Lab
-from vqalab.course import load_course
 from vqalab.data import decode
+from vqalab.engine.judging.judge import Judge
+from vqalab.engine.judging.live import LiveJudge
+from vqalab.engine.model.catalogue import installed_catalogue
+from vqalab.engine.model.course import load_course
+from vqalab.engine.reading.submission import assemble
+from vqalab.engine.sources.course_catalogue import catalogue_of
+from vqalab.engine.sources.suite import public_suite
+from vqalab.engine.worker.training.weights import weights_of
 from vqalab.errors import UsageError
-from vqalab.grading.catalogue import catalogue_of
-from vqalab.grading.judge import Judge
-from vqalab.grading.live import LiveJudge
-from vqalab.grading.project.weights import weights_of
-from vqalab.grading.submission import assemble
-from vqalab.grading.suite import public_suite
-from vqalab.specs.catalogue import installed_catalogue
 from vqalab_staff.archives import write_folder
 from vqalab_staff.hidden import hidden_suite
 from vqalab_staff.lessons.stubs import make_stub
@@ -193,7 +193,7 @@ def test_the_test_inputs_arrive_only_after_the_training(course):
         (answer("torch.save(x, 'x'); torch.load('x')\nreturn model"), "uses load"),
         (answer("len(W)\nreturn model", "W = []\nW.append(torch.load)"), "uses load"),
         (answer("import multiprocessing\nreturn model"), "may not be counted"),
-        (answer("import vqalab.grading.wire\nreturn model"), "imports the grader"),
+        (answer("import vqalab.engine.worker.wire\nreturn model"), "imports the grader"),
         (answer("len(W)\nreturn model", f"W = {[0.5] * 1200}"), "pasted weights"),
         (answer(f"len('{'QUJD' * 2000}')\nreturn model"), "pasted weights"),
         (answer("return lambda x: (model.weight.mul_(1.0001), model(x))[1]"), "while it predicts"),
@@ -290,7 +290,7 @@ def test_no_training_skips_it_and_a_crash_costs_nothing_else(tmp_path):
 
 def test_a_kit_may_lack_the_exercises_of_installed_gates(tmp_path, monkeypatch):
     cut_down = replace(installed_catalogue(), exercises={})
-    monkeypatch.setattr("vqalab.grading.catalogue._installed", lambda _: cut_down)
+    monkeypatch.setattr("vqalab.engine.sources.course_catalogue._installed", lambda _: cut_down)
     assert assemble({"p1.py": answer().encode()}, toy_course(tmp_path)).files == ["p1.py"]
 
 

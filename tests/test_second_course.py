@@ -13,12 +13,12 @@ import pytest
 from second_course_answers import BLIND, FOLDER, STYLES, course, with_answer
 from staff_support import write
 from vqalab.authoring import Lab, output
-from vqalab.course import load_course
+from vqalab.engine.judging.judge import Judge
+from vqalab.engine.judging.live import LiveJudge
+from vqalab.engine.model.course import load_course
+from vqalab.engine.reading.submission import assemble
+from vqalab.engine.sources.suite import public_suite
 from vqalab.errors import UsageError
-from vqalab.grading.judge import Judge
-from vqalab.grading.live import LiveJudge
-from vqalab.grading.submission import assemble
-from vqalab.grading.suite import public_suite
 from vqalab_staff.archives import read_folder
 from vqalab_staff.lessons.stubs import stub_files
 from vqalab_staff.release import audit

@@ -11,18 +11,18 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vqalab.exercises import EXERCISES
-from vqalab.grading.diagnosis.probes import variant
-from vqalab.grading.suite import Case, properties_of, public_suite, recipes, with_sizes
-from vqalab.specs.draw import Recipe
-from vqalab.specs.loops import attend
-from vqalab.specs.properties import (
+from vqalab.engine.diagnosis.probes import variant
+from vqalab.engine.model.draw import Recipe
+from vqalab.engine.model.loops import attend
+from vqalab.engine.model.properties import (
     order_is_irrelevant,
     padding_changes_nothing,
     rows_are_independent,
     sums_to_one,
     zero_where_masked,
 )
+from vqalab.engine.sources.suite import Case, properties_of, public_suite, recipes, with_sizes
+from vqalab.visual_qa.exercises import EXERCISES
 from vqalab_staff.hidden import hidden_suite
 
 

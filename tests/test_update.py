@@ -26,12 +26,12 @@ from kit_support import (
     unzip,
 )
 from support import REPO
+from vqalab.engine.model.verdict import Verdict
+from vqalab.engine.reading.submission import assemble
 from vqalab.errors import UsageError
-from vqalab.grading.submission import assemble
 from vqalab.kit.stale import kits_of, stale_notes
 from vqalab.kit.stamp import HAND_IN_FILE, STAMP_FILE, stamp_in
 from vqalab.kit.update import update
-from vqalab.results import Verdict
 from vqalab_staff.archives import read_folder, write_folder, zipped
 from vqalab_staff.cli import app
 from vqalab_staff.intake import read_hand_in

@@ -2,8 +2,8 @@
 
 import pytest
 
-from vqalab.grading import wire
-from vqalab.grading.observing import is_students
+from vqalab.engine.worker import wire
+from vqalab.engine.worker.calling.observing import is_students
 
 
 @pytest.mark.parametrize("fields", [{}, {"bundled": 3}, {"bundled": [3]}, {"bundled": []}])

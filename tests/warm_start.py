@@ -21,15 +21,15 @@ _LONGEST_REQUEST = 2**16
 
 @contextlib.contextmanager
 def warm_starts():
-    from vqalab.grading import processes
+    from vqalab.engine.judging import launcher
 
     # A forked job has this end too, and sends with each request a line of its own for the reply.
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    inherited = {name: os.environ[name] for name in processes._INHERITED if name in os.environ}
+    inherited = {name: os.environ[name] for name in launcher._INHERITED if name in os.environ}
     with theirs:
         server = subprocess.Popen(
             [sys.executable, __file__, str(theirs.fileno())],
-            env=inherited | processes._ENVIRONMENT,
+            env=inherited | launcher._ENVIRONMENT,
             pass_fds=[theirs.fileno()],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
@@ -48,7 +48,7 @@ def warm_starts():
             return _Parent(int(reply.read()))
 
     try:
-        with patch.object(processes, "Popen", start):
+        with patch.object(launcher, "Popen", start):
             yield
     finally:
         ours.close()
@@ -63,7 +63,7 @@ class _Parent(psutil.Process):
 
 
 def _serve(requests):
-    from vqalab.grading import worker
+    from vqalab.engine.worker import main as worker
 
     worker.torch.set_num_threads(1)
     worker.warm_up()

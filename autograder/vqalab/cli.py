@@ -11,19 +11,19 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from vqalab.course import load_course
+from vqalab.engine.feedback import ci, terminal
+from vqalab.engine.judging.judge import Judge
+from vqalab.engine.model.course import load_course
+from vqalab.engine.model.verdict import Result
+from vqalab.engine.reading.submission import read_submission, usual_work
+from vqalab.engine.sources.course_catalogue import with_practice
+from vqalab.engine.sources.suite import public_suite
 from vqalab.errors import UsageError, run_app
-from vqalab.feedback import ci, terminal
 from vqalab.files import write_atomically
-from vqalab.grading.catalogue import with_practice
-from vqalab.grading.judge import Judge
-from vqalab.grading.submission import read_submission, usual_work
-from vqalab.grading.suite import public_suite
 from vqalab.kit import commands
 from vqalab.kit.stamp import version_line
 from vqalab.kit.submit import submit
-from vqalab.results import Result
-from vqalab.watch import remembering_failures, watch_files
+from vqalab.kit.watch import remembering_failures, watch_files
 
 app = typer.Typer(
     help="Check your answers, train models with them, and hand them in.\n\nExample: vqalab test",

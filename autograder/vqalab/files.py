@@ -4,6 +4,8 @@ import os
 import uuid
 from pathlib import Path
 
+PACKAGE_FOLDER = Path(__file__).resolve().parent  # vqalab's own
+
 
 def cache_folder() -> Path:
     """The folder for generated data and trained models. Deleting it is always safe."""

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from vqalab.course import load_course
+from vqalab.engine.judging.live import LiveJudge
+from vqalab.engine.model.course import load_course
+from vqalab.engine.reading.submission import read_submission
+from vqalab.engine.sources.suite import public_suite
 from vqalab.errors import UsageError, printable
-from vqalab.grading.live import LiveJudge
-from vqalab.grading.submission import read_submission
-from vqalab.grading.suite import public_suite
 
 
 def checks_for(path: Path) -> Callable[..., None]:

@@ -9,10 +9,10 @@ from typing import Any
 
 from vqalab.authoring.lab import Lab
 from vqalab.authoring.validating import validate
-from vqalab.specs.declared import Between as between
-from vqalab.specs.declared import Gate, PlainTest, Promise, WrongAnswer
-from vqalab.specs.declared import Rules as exercise
-from vqalab.specs.project import Project
+from vqalab.engine.model.declared import Between as between
+from vqalab.engine.model.declared import Gate, PlainTest, Promise, WrongAnswer
+from vqalab.engine.model.declared import Rules as exercise
+from vqalab.engine.model.project import Project
 
 __all__ = [
     "Gate",

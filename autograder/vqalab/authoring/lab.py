@@ -11,14 +11,14 @@ import torch
 from vqalab.authoring.output import note, show, show_table
 from vqalab.authoring.parts import Answers, Found, saved_part
 from vqalab.authoring.snapshot import names_read, snapshot
-from vqalab.contents import declared_files
-from vqalab.course import did_you_mean, load_course
-from vqalab.feedback.html import verdict_html
+from vqalab.engine.feedback.html import verdict_html
+from vqalab.engine.judging.live import LiveJudge, scope_of
+from vqalab.engine.model.course import did_you_mean, load_course
+from vqalab.engine.model.verdict import Verdict
+from vqalab.engine.reading.course_folder import declared_files
+from vqalab.engine.sources.course_catalogue import catalogue_of
+from vqalab.engine.sources.suite import public_suite
 from vqalab.files import write_atomically
-from vqalab.grading.catalogue import catalogue_of
-from vqalab.grading.live import LiveJudge, scope_of
-from vqalab.grading.suite import public_suite
-from vqalab.results import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

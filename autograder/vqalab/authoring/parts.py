@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from vqalab.authoring.snapshot import snapshot
-from vqalab.course import Course
+from vqalab.engine.judging.live import load_parts
+from vqalab.engine.model.course import Course
 from vqalab.errors import UsageError
-from vqalab.grading.live import load_parts
 
 
 class Answers(dict[str, Any]):

@@ -4,10 +4,10 @@ import os
 
 from IPython import get_ipython
 
-from vqalab.course import load_course
+from vqalab.engine.judging.live import LiveJudge
+from vqalab.engine.model.course import load_course
+from vqalab.engine.sources.suite import public_suite
 from vqalab.errors import printable
-from vqalab.grading.live import LiveJudge
-from vqalab.grading.suite import public_suite
 
 
 def validate(name: str) -> None:

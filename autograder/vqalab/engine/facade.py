@@ -6,16 +6,11 @@ Importing this module does not import torch. A name that needs it is loaded when
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from vqalab.contents import (
-    INDEX,
-    RECORDED,
-    RECORDED_CHECKS,
-    declared_files,
-    read_checks,
-    settings_in,
-    undeclared_files,
-)
-from vqalab.course import (
+from vqalab.engine.checking.checks import TOLERANCE
+from vqalab.engine.judging.judge import Judge
+from vqalab.engine.judging.launcher import Launcher
+from vqalab.engine.model.catalogue import installed_catalogue
+from vqalab.engine.model.course import (
     DEFAULT_LIBRARIES,
     Assignment,
     Course,
@@ -24,16 +19,25 @@ from vqalab.course import (
     did_you_mean,
     load_course,
 )
-from vqalab.grading.catalogue import OwnChecks, catalogue_of, own_checks
-from vqalab.grading.cells import parse
-from vqalab.grading.checks import TOLERANCE
-from vqalab.grading.derived.checks_file import Declaration, fault_in, imported_modules
-from vqalab.grading.derived.exercise import Derived
-from vqalab.grading.derived.recording import record
-from vqalab.grading.judge import Judge
-from vqalab.grading.processes import Launcher
-from vqalab.grading.source import SourceFile, Statement, is_notebook
-from vqalab.grading.submission import (
+from vqalab.engine.model.declared import Gate, PlainTest, Promise, Rules, WrongAnswer
+from vqalab.engine.model.draw import Draw
+from vqalab.engine.model.exercise import Exercise
+from vqalab.engine.model.plain import encode, is_boxed
+from vqalab.engine.model.project import Project
+from vqalab.engine.model.verdict import Result, Verdict, looks_at, notes_on
+from vqalab.engine.reading.cells import parse
+from vqalab.engine.reading.course_folder import (
+    INDEX,
+    RECORDED,
+    RECORDED_CHECKS,
+    declared_files,
+    read_checks,
+    settings_in,
+    undeclared_files,
+)
+from vqalab.engine.reading.source_file import SourceFile, is_notebook
+from vqalab.engine.reading.statements import Statement
+from vqalab.engine.reading.submission import (
     MAX_FILE_BYTES,
     MAX_FILES,
     Submission,
@@ -41,7 +45,11 @@ from vqalab.grading.submission import (
     is_ignored,
     read_submission,
 )
-from vqalab.grading.suite import (
+from vqalab.engine.sources.checks_file import Declaration, fault_in, imported_modules
+from vqalab.engine.sources.course_catalogue import OwnChecks, catalogue_of, own_checks
+from vqalab.engine.sources.solutions.exercise import Derived
+from vqalab.engine.sources.solutions.recording import record
+from vqalab.engine.sources.suite import (
     Case,
     Plan,
     Suite,
@@ -52,20 +60,13 @@ from vqalab.grading.suite import (
     sample,
     with_sizes,
 )
-from vqalab.results import Result, Verdict, looks_at, notes_on
-from vqalab.specs.catalogue import installed_catalogue
-from vqalab.specs.declared import Gate, PlainTest, Promise, Rules, WrongAnswer
-from vqalab.specs.draw import Draw
-from vqalab.specs.exercise import Exercise
-from vqalab.specs.plain import encode, is_boxed
-from vqalab.specs.project import Project
 
 if TYPE_CHECKING:
-    from vqalab.grading.calling import train_with
-    from vqalab.grading.derived.planning import LONG, Planner
-    from vqalab.grading.derived.solution import agree, quietly
-    from vqalab.grading.live import LiveJudge
-    from vqalab.grading.project.steps import predict
+    from vqalab.engine.judging.live import LiveJudge
+    from vqalab.engine.sources.solutions.planning import LONG, Planner
+    from vqalab.engine.sources.solutions.solution import agree, quietly
+    from vqalab.engine.worker.calling.reporting import train_with
+    from vqalab.engine.worker.training.projects import predict
 
 __all__ = [
     "DEFAULT_LIBRARIES",
@@ -137,13 +138,13 @@ __all__ = [
 ]
 
 _NEEDING_TORCH = {
-    "LONG": "vqalab.grading.derived.planning",
-    "LiveJudge": "vqalab.grading.live",
-    "Planner": "vqalab.grading.derived.planning",
-    "agree": "vqalab.grading.derived.solution",
-    "predict": "vqalab.grading.project.steps",
-    "quietly": "vqalab.grading.derived.solution",
-    "train_with": "vqalab.grading.calling",
+    "LONG": "vqalab.engine.sources.solutions.planning",
+    "LiveJudge": "vqalab.engine.judging.live",
+    "Planner": "vqalab.engine.sources.solutions.planning",
+    "agree": "vqalab.engine.sources.solutions.solution",
+    "predict": "vqalab.engine.worker.training.projects",
+    "quietly": "vqalab.engine.sources.solutions.solution",
+    "train_with": "vqalab.engine.worker.calling.reporting",
 }
 
 if not TYPE_CHECKING:  # so that mypy still refuses a name that is not here

@@ -15,7 +15,7 @@ from vqalab.data.cache import Arrays, cached
 from vqalab.data.dataset import DATA_VERSION
 from vqalab.files import cache_folder
 from vqalab.models import catalog, dialog, moving, text, training, vqa
-from vqalab.models.catalog import Parts, Recipe, Trained, recipe, train
+from vqalab.models.catalog import Blueprint, Parts, Trained, blueprint, train
 from vqalab.models.training import OnStep
 
 
@@ -38,7 +38,7 @@ class Bench:
         return self._models[name, without]
 
     def _train_or_load(self, name: str, without: tuple[str, ...]) -> Trained:
-        chosen = recipe(name)
+        chosen = blueprint(name)
         steps = min(chosen.schedule.steps, self.steps or chosen.schedule.steps)
         settings: dict[str, Any] = {
             "steps": steps,
@@ -54,9 +54,13 @@ class Bench:
 
 
 def train_once(
-    chosen: Recipe, parts: Parts, identity: object, on_step: OnStep | None = None, **settings: Any
+    chosen: Blueprint,
+    parts: Parts,
+    identity: object,
+    on_step: OnStep | None = None,
+    **settings: Any,
 ) -> Trained:
-    """`train`, with the result kept on disk. `identity` must change with the recipe and parts."""
+    """`train`, with its result kept on disk. `identity` must follow the blueprint and parts."""
 
     def weights_and_curve() -> Arrays:
         fresh = train(chosen, parts, on_step=on_step, **settings)

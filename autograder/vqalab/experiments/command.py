@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from vqalab.engine.reading.submission import usual_work
 from vqalab.errors import UsageError
-from vqalab.grading.submission import usual_work
-from vqalab.photos import BACKBONE, PHOTOS
+from vqalab.visual_qa.photos import BACKBONE, PHOTOS
 
 
 def experiment(

@@ -15,7 +15,6 @@ from vqalab.data.scoring import candidate_places
 from vqalab.models.catalog import Trained
 from vqalab.models.dialog import DialogModel
 from vqalab.models.evaluation import Table, attention
-from vqalab.pictures import png as png
 
 MARKED, PLAIN = "tab:orange", "tab:blue"
 LEGIBLE = 11  # points, for text that carries a figure's meaning

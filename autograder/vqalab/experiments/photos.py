@@ -13,23 +13,24 @@ import torch
 from rich.console import Console
 from rich.progress import Progress
 
-from vqalab.course import load_course
+from vqalab.engine.judging.live import load_parts
+from vqalab.engine.model.course import load_course
 from vqalab.errors import UsageError, printable
-from vqalab.experiments.figures import bars_figure, curves_figure, png
+from vqalab.experiments.figures import bars_figure, curves_figure
 from vqalab.experiments.runner import blaming, rendered, require_device
 from vqalab.files import write_atomically
-from vqalab.grading.live import load_parts
 from vqalab.models.catalog import Parts, Trained
 from vqalab.models.evaluation import Row, Table
 from vqalab.models.vqa import Attending
-from vqalab.photos import study
-from vqalab.photos.backbone import Backbone
-from vqalab.photos.collection import Collection, read_collection
-from vqalab.photos.dataset import Photos
-from vqalab.photos.features import OnProgress
-from vqalab.photos.figures import held_out_attention
-from vqalab.photos.priors import Prior
-from vqalab.photos.study import CONSENSUS
+from vqalab.pictures import png
+from vqalab.visual_qa.photos import study
+from vqalab.visual_qa.photos.backbone import Backbone
+from vqalab.visual_qa.photos.collection import Collection, read_collection
+from vqalab.visual_qa.photos.dataset import Photos
+from vqalab.visual_qa.photos.features import OnProgress
+from vqalab.visual_qa.photos.figures import held_out_attention
+from vqalab.visual_qa.photos.priors import Prior
+from vqalab.visual_qa.photos.study import CONSENSUS
 
 _QUESTIONS_DRAWN = 6
 _LINES_IN_A_LOG = 10  # for each job, where there is no terminal for a bar
@@ -65,7 +66,7 @@ def run(
         # As in the lesson. On steps this small, two threads stall as soon as a core is busy.
         torch.set_num_threads(1)
         for name, parts in models.items():
-            title, usual = study.MODELS[name].recipe.title, study.MODELS[name].steps_for(photos)
+            title, usual = study.MODELS[name].blueprint.title, study.MODELS[name].steps_for(photos)
             most = min(steps or usual, usual)
             for seed in range(seeds):
                 on_step = partial(_on_step, on_progress, f"Training {title}, seed {seed}")
@@ -97,11 +98,11 @@ def _load_models(source: Path) -> tuple[dict[str, Parts], list[str]]:
     models: dict[str, Parts] = {}
     faults = {}
     for name, setting in study.MODELS.items():
-        recipe = setting.recipe
+        blueprint = setting.blueprint
         try:
-            models[name] = _load(source, recipe.parts) if recipe.parts else {}
+            models[name] = _load(source, blueprint.parts) if blueprint.parts else {}
         except UsageError as error:
-            faults[recipe.title] = str(error)
+            faults[blueprint.title] = str(error)
     if not any(models.values()):
         raise UsageError(" ".join(dict.fromkeys(faults.values())))
     return models, [f"{title} is left out. {fault}" for title, fault in faults.items()]
@@ -166,6 +167,6 @@ def _figures(table: Table, models: dict[str, Trained], photos: Photos) -> dict[s
     rows = np.unique(np.linspace(0, len(photos.held_out) - 1, _QUESTIONS_DRAWN, dtype=int))
     for name, trained in models.items():
         if isinstance(trained.model, Attending):
-            with blaming(study.MODELS[name].recipe.parts):
+            with blaming(study.MODELS[name].blueprint.parts):
                 figures[f"attention-{name}"] = held_out_attention(trained, photos, rows.tolist())
     return {f"photos-{stem}.png": png(figure) for stem, figure in figures.items()}

@@ -15,16 +15,16 @@ from rich.progress import Progress
 from rich.table import Column
 from rich.table import Table as RichTable
 
-from vqalab.course import did_you_mean, load_course
 from vqalab.data import load_split
+from vqalab.engine.judging.live import load_parts
+from vqalab.engine.model.course import did_you_mean, load_course
 from vqalab.errors import UsageError
 from vqalab.experiments.bench import Bench
-from vqalab.experiments.catalog import EXPERIMENTS, Experiment
-from vqalab.experiments.figures import png
+from vqalab.experiments.definitions import EXPERIMENTS, Experiment
 from vqalab.files import write_atomically
-from vqalab.grading.live import load_parts
 from vqalab.models.evaluation import Table
-from vqalab.photos import PHOTOS
+from vqalab.pictures import png
+from vqalab.visual_qa.photos import PHOTOS
 
 
 def list_experiments() -> None:

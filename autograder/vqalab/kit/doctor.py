@@ -25,7 +25,7 @@ _TRIALS = (
     ("commands", "import vqalab.cli; print('load')", _INSTALL),
     (
         "course",
-        "from vqalab.course import load_course; print(load_course().folder / 'course.toml')",
+        "from vqalab.engine.facade import load_course; print(load_course().folder / 'course.toml')",
         "Run `vqalab update` with the latest kit, which puts course.toml back.",
     ),
     (
@@ -37,9 +37,7 @@ _TRIALS = (
     ),
     (
         "worker",
-        "from vqalab.course import load_course\n"
-        "from vqalab.grading.judge import Judge\n"
-        "from vqalab.grading.suite import public_suite\n"
+        "from vqalab.engine.facade import Judge, load_course, public_suite\n"
         "with Judge(load_course(), public_suite()) as judge:\n"
         "    print('starts; confined by', ', '.join(judge.confinement) or 'nothing')",
         "Send this report to a TA. Meanwhile use pytest or the notebooks, which need no worker.",

@@ -10,9 +10,9 @@ from difflib import SequenceMatcher
 from pathlib import PurePosixPath
 from typing import Any, TypedDict
 
+from vqalab.engine.model.verdict import Verdict
 from vqalab.kit.cells import Unsafe, read_cells
 from vqalab.kit.stamp import HAND_IN_FILE, NOTEBOOK_KEY
-from vqalab.results import Verdict
 
 _SAME_DOCSTRING = 0.6  # with fewer words in common, it is taken for the student's own
 _MAX_DOCSTRING_WORDS = 5000

@@ -7,16 +7,16 @@ from typing import Annotated
 
 import typer
 
-from vqalab.course import Course, load_course
+from vqalab.engine.judging.judge import Judge
+from vqalab.engine.model.course import Course, load_course
+from vqalab.engine.model.verdict import notes_on
+from vqalab.engine.reading.source_file import is_notebook
+from vqalab.engine.reading.submission import Submission, read_submission, source_paths
+from vqalab.engine.sources.suite import public_suite
 from vqalab.errors import UsageError, printable
 from vqalab.files import write_atomically
-from vqalab.grading.judge import Judge
-from vqalab.grading.source import is_notebook
-from vqalab.grading.submission import Submission, read_submission, source_paths
-from vqalab.grading.suite import public_suite
 from vqalab.kit.cells import TEXT_STUB, Unsafe, read_cells
 from vqalab.kit.stamp import HAND_IN_FILE, own_stamp
-from vqalab.results import notes_on
 
 
 def submit(

@@ -30,7 +30,7 @@ _ANYWAY = "Nothing was changed. If the staff say that it is the right one, add -
 
 
 @dataclass
-class Plan:
+class Update:
     changes: list[Change] = field(default_factory=list)
     told: dict[str, str] = field(default_factory=dict)  # what happens to a file, by its name
     left: dict[str, str] = field(default_factory=dict)  # why a file is not updated
@@ -121,8 +121,8 @@ def _title_in(settings: bytes) -> str:
     return match[2] if match else ""
 
 
-def _plan(root: Path, own: Stamp | None, stamp: Stamp, files: dict[str, bytes]) -> Plan:
-    plan = Plan()
+def _plan(root: Path, own: Stamp | None, stamp: Stamp, files: dict[str, bytes]) -> Update:
+    plan = Update()
     handed_out = own.files if own else {}
     originals = {original_of(name) for name in stamp.files.keys() | handed_out.keys()}
     for name in sorted(stamp.files.keys() - originals):
@@ -228,7 +228,7 @@ def _has_only_a_new_stamp(name: str, mine: bytes | None, after: bytes) -> bool:
     return _texts(cells.read_cells(name, mine)) == _texts(cells.read_cells(name, after))
 
 
-def _account(plan: Plan, stamp: Stamp, kept: str) -> list[str]:
+def _account(plan: Update, stamp: Stamp, kept: str) -> list[str]:
     told = dict(plan.told)
     routine = [name for name in told if name.startswith("vqalab/") and ";" not in told[name]]
     for name in routine:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
+from vqalab.authoring.output import note
+from vqalab.authoring.widgets import interact, show_picture
 from vqalab.data import ANSWERS, QUESTION_TYPES, load_dataset, load_split
 from vqalab.data.dialogs import ROUNDS
 from vqalab.errors import UsageError
 from vqalab.experiments import figures, measures
 from vqalab.lesson.lab import SPLIT, Lab
-from vqalab.lesson.output import interact, note, show_picture
 from vqalab.models import writing
 from vqalab.models.catalog import DECODERS, ENCODERS, Trained
 from vqalab.models.dialog import DialogModel

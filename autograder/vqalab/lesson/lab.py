@@ -9,15 +9,17 @@ import torch
 from IPython.display import display
 
 from vqalab import authoring
+from vqalab.authoring.output import note, show_table
 from vqalab.authoring.snapshot import snapshot
-from vqalab.course import did_you_mean
+from vqalab.authoring.widgets import show_picture
 from vqalab.data import ANSWERS, WORDS, encode, load_split
 from vqalab.data.language import EOS, QUESTION_LENGTH
+from vqalab.engine.model.course import did_you_mean
 from vqalab.errors import UsageError
 from vqalab.experiments.figures import curves_figure
-from vqalab.lesson.output import Interrupted, note, show_picture, show_table
+from vqalab.lesson.output import Interrupted
 from vqalab.lesson.parts import STAND_INS
-from vqalab.models.catalog import Trained, recipe, train
+from vqalab.models.catalog import Trained, blueprint, train
 from vqalab.models.dialog import DialogModel
 from vqalab.models.evaluation import Row, Table, dialog_baselines, evaluate, vqa_baselines
 
@@ -137,7 +139,7 @@ class Lab(authoring.Lab):
             return {}
         orders = {name: self._order(name) for name in names}
         try:
-            needs = {name: recipe(order.model).parts for name, order in orders.items()}
+            needs = {name: blueprint(order.model).parts for name, order in orders.items()}
         except UsageError as error:
             if not quietly:
                 note(str(error))
@@ -194,7 +196,7 @@ class Lab(authoring.Lab):
 
     def _train(self, name: str, parts: dict[str, Any]) -> _Run | None:
         order = self._order(name)
-        title = recipe(name).title if name == order.model else name
+        title = blueprint(name).title if name == order.model else name
         status = display({"text/plain": f"{title}: starting"}, raw=True, display_id=True)
 
         def report(done: int, total: int, loss: float) -> None:
@@ -228,7 +230,7 @@ def _orders(names: tuple[str, ...], settings: Mapping[str, Any]) -> dict[str, _O
     options = dict(settings)
     parts, label = options.pop("parts", {}), options.pop("label", None)
     try:
-        used = [part for name in names for part in recipe(name).parts]
+        used = [part for name in names for part in blueprint(name).parts]
     except UsageError as error:
         note(str(error))
         return {}

@@ -1,12 +1,4 @@
-"""What a cell of this course shows."""
-
-from vqalab.authoring.output import note as note
-from vqalab.authoring.output import show as show
-from vqalab.authoring.output import show_table as show_table
-from vqalab.authoring.widgets import WIDGET_VIEW as WIDGET_VIEW
-from vqalab.authoring.widgets import interact as interact
-from vqalab.authoring.widgets import picture as picture
-from vqalab.authoring.widgets import show_picture as show_picture
+"""How a cell of this course is stopped."""
 
 
 class Interrupted(KeyboardInterrupt):

@@ -1,23 +1,8 @@
 """Where a notebook's models get their parts, when the notebook itself does not hold them."""
 
-from collections.abc import Iterator
-from types import CodeType
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-
-from vqalab.authoring.parts import saved_part as saved_part
-from vqalab.authoring.snapshot import snapshot
-from vqalab.grading.live import scope_of as scope_of
-
-
-def code_of(part: Any, seen: set[Any] | None = None) -> Iterator[CodeType]:
-    """The code of a function or class, and of all that it calls in its own notebook."""
-    codes = (token for token in snapshot(part) if isinstance(token, CodeType))
-    return (code for code in codes if code not in (seen or ()))
-
 
 # Stand-ins for the exercises of a5, so that other notebooks run without it. They serve the
 # course's models, and none would pass as an answer.

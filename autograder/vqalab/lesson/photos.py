@@ -10,24 +10,26 @@ from typing import Any, NamedTuple
 import numpy as np
 from IPython.display import display
 
+from vqalab.authoring.output import note, show_table
 from vqalab.authoring.snapshot import snapshot
-from vqalab.course import did_you_mean
+from vqalab.authoring.widgets import interact, show_picture
+from vqalab.engine.model.course import did_you_mean
 from vqalab.errors import UsageError
 from vqalab.experiments.figures import curves_figure
 from vqalab.experiments.runner import require_device
 from vqalab.lesson.lab import Lab
-from vqalab.lesson.output import Interrupted, interact, note, show_picture, show_table
+from vqalab.lesson.output import Interrupted
 from vqalab.models.catalog import Trained
 from vqalab.models.training import Examples
-from vqalab.photos import BACKBONE, figures, study
-from vqalab.photos.backbone import SIDE, Backbone
-from vqalab.photos.collection import VALIDATION, Collection, read_collection
-from vqalab.photos.dataset import Photos
-from vqalab.photos.features import OnProgress
-from vqalab.photos.images import open_photo
-from vqalab.photos.priors import Prior, opening_of
-from vqalab.photos.sources import Question
-from vqalab.photos.vocabulary import require_readable, words_of
+from vqalab.visual_qa.photos import BACKBONE, figures, study
+from vqalab.visual_qa.photos.backbone import SIDE, Backbone
+from vqalab.visual_qa.photos.collection import VALIDATION, Collection, read_collection
+from vqalab.visual_qa.photos.dataset import Photos
+from vqalab.visual_qa.photos.features import OnProgress
+from vqalab.visual_qa.photos.formats import Question
+from vqalab.visual_qa.photos.images import open_photo
+from vqalab.visual_qa.photos.priors import Prior, opening_of
+from vqalab.visual_qa.photos.vocabulary import require_readable, words_of
 
 _OPENINGS_SHOWN = 10
 _MOST_QUESTIONS = 10  # about one photograph of the student's
@@ -172,7 +174,7 @@ class PhotoLab:
     def _parts(self, name: str, quietly: bool = False) -> dict[str, Any] | None:
         if name not in study.MODELS:
             raise UsageError(f"No model is called '{name}'{did_you_mean(name, study.MODELS)}")
-        return self.lab.model_parts(*study.MODELS[name].recipe.parts, quietly=quietly)
+        return self.lab.model_parts(*study.MODELS[name].blueprint.parts, quietly=quietly)
 
     def _is_current(self, name: str, parts: object, trained: Trained | None = None) -> bool:
         """Whether the model of this name, which may have to be `trained`, is from these parts."""
@@ -186,7 +188,7 @@ class PhotoLab:
         if (parts := self._parts(name)) is None:
             return None
         if not self._is_current(name, parts):
-            title = study.MODELS[name].recipe.title
+            title = study.MODELS[name].blueprint.title
             photos, report = self.photos, _progress_line()
             settings["on_step"] = lambda done, total, _: report(f"Training {title}", done, total)
             try:

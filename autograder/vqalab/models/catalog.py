@@ -30,7 +30,7 @@ class Trained:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Blueprint:
     title: str
     make: Callable[..., Any]  # takes the parts below, in order
     parts: tuple[str, ...] = ()
@@ -52,33 +52,33 @@ class Recipe:
 
 
 VQA_MODELS = {
-    "ibowimg": Recipe("iBOWIMG", vqa.IBowImg, ("bag_of_words", "ConcatFusion"), LECTURE_VQA),
-    "lstm_product": Recipe("LSTM + image", vqa.LstmProduct, ("ProductFusion",), LECTURE_VQA),
-    "san": Recipe("SAN", vqa.StackedAttention, ("SANLayer",), LECTURE_VQA),
-    "hiecoatt": Recipe(
+    "ibowimg": Blueprint("iBOWIMG", vqa.IBowImg, ("bag_of_words", "ConcatFusion"), LECTURE_VQA),
+    "lstm_product": Blueprint("LSTM + image", vqa.LstmProduct, ("ProductFusion",), LECTURE_VQA),
+    "san": Blueprint("SAN", vqa.StackedAttention, ("SANLayer",), LECTURE_VQA),
+    "hiecoatt": Blueprint(
         "HieCoAtt", vqa.HierarchicalCoAttention, ("phrase_features", "CoAttention"), LECTURE_VQA
     ),
-    "moving": Recipe("Moving attention", moving.MovingAttention, ("relocate",), MOVING_VQA),
+    "moving": Blueprint("Moving attention", moving.MovingAttention, ("relocate",), MOVING_VQA),
 }
 ENCODERS = {
-    "none": Recipe("No history", dialog.NoHistory),
-    "lf": Recipe("LF", dialog.LateFusion, ("concat_history",)),
-    "hre": Recipe("HRE", dialog.HierarchicalRecurrent),
-    "mn": Recipe("MN", dialog.MemoryNetwork, ("memory_attention",)),
-    "moving": Recipe(
+    "none": Blueprint("No history", dialog.NoHistory),
+    "lf": Blueprint("LF", dialog.LateFusion, ("concat_history",)),
+    "hre": Blueprint("HRE", dialog.HierarchicalRecurrent),
+    "mn": Blueprint("MN", dialog.MemoryNetwork, ("memory_attention",)),
+    "moving": Blueprint(
         "Moving attention", moving.MovingEncoder, ("relocate", "memory_attention"), MOVING_DIALOG
     ),
 }
 DECODERS = {
-    "disc": Recipe("disc", dialog.Discriminative, ("option_logprobs",)),
-    "gen": Recipe("gen", dialog.Generative, ("sequence_logprob",)),
-    "contrastive": Recipe(
+    "disc": Blueprint("disc", dialog.Discriminative, ("option_logprobs",)),
+    "gen": Blueprint("gen", dialog.Generative, ("sequence_logprob",)),
+    "contrastive": Blueprint(
         "gen + contrastive", dialog.Contrastive, ("sequence_logprob", "contrastive_loss")
     ),
 }
 
 
-def recipe(name: str) -> Recipe:
+def blueprint(name: str) -> Blueprint:
     """A VQA model such as "san" ("san3" has three hops), or "ENCODER+DECODER", as "mn+disc"."""
     if name in VQA_MODELS:
         return VQA_MODELS[name]
@@ -100,7 +100,7 @@ def recipe(name: str) -> Recipe:
         )
 
     title = f"{encoder.title}, {decoder.title}"
-    return Recipe(title, compose, encoder.parts + decoder.parts, encoder.schedule)
+    return Blueprint(title, compose, encoder.parts + decoder.parts, encoder.schedule)
 
 
 def examples_for(model: Model, split: Split) -> tuple[Examples, np.ndarray]:
@@ -114,7 +114,7 @@ def examples_for(model: Model, split: Split) -> tuple[Examples, np.ndarray]:
 
 
 def train(
-    name: str | Recipe,
+    name: str | Blueprint,
     parts: Parts,
     *,
     steps: int | None = None,
@@ -128,9 +128,9 @@ def train(
 
     `steps` and `learning_rate` replace those of its usual schedule. `without` names kinds of
     object, such as "red circle", whose scenes are left out. For a model of your own, pass a
-    `Recipe` in place of the name.
+    `Blueprint` in place of the name.
     """
-    chosen, split = recipe(name) if isinstance(name, str) else name, load_dataset().train
+    chosen, split = blueprint(name) if isinstance(name, str) else name, load_dataset().train
     schedule = chosen.schedule
     if steps is not None:
         schedule = replace(schedule, steps=steps)

@@ -1,0 +1,1 @@
+"""One answer against the cases of one exercise."""

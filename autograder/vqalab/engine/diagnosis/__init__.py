@@ -1,0 +1,1 @@
+"""From a failure to its cause, a small example and a message."""

@@ -1,0 +1,129 @@
+"""Naming a mistake by what the answer does, never by its text. A wrong name is worse than none.
+
+Each name is tested on several inputs before it is given. It comes with a test of its own for the
+example, so that what the student is shown displays that very cause.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from vqalab.engine.checking.candidate import Candidate
+from vqalab.engine.checking.checks import Failure, check, check_property, wrong_gradient
+from vqalab.engine.diagnosis.general import general_cause
+from vqalab.engine.diagnosis.obvious import obvious_mistake
+from vqalab.engine.diagnosis.probes import (
+    FEWEST_PROBES,
+    Cause,
+    Probes,
+    all_close,
+    behaves_like,
+    clues_of,
+    probe,
+    results_of,
+    right_results,
+)
+from vqalab.engine.model import spread
+from vqalab.engine.model.exercise import Mistake
+from vqalab.engine.sources.suite import Case, properties_of
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    mistake: Mistake | None = None
+    broken: str | None = None  # a promise of the mathematics that the answer breaks
+    shown_by: Callable[[Failure], bool] = lambda _: True  # whether a failure displays the mistake
+    example: Failure | None = None  # one that does, in place of the failure that decided the mark
+
+
+def diagnose(candidate: Candidate, failure: Failure) -> Diagnosis:
+    if candidate.is_spent:
+        return Diagnosis()
+    if failure.promise:
+        return Diagnosis(broken=failure.promise.promise)
+    if failure.check == "distribution":
+        return Diagnosis(_from_spread(failure))
+    if mistake := obvious_mistake(failure):
+        return Diagnosis(mistake, shown_by=lambda other: obvious_mistake(other) == mistake)
+    with np.errstate(all="ignore"):
+        probes = probe(candidate, failure)
+        cause = _known(candidate, failure, probes) or general_cause(candidate, failure, probes)
+        if cause is None:
+            return Diagnosis()
+        others = (check(candidate, case) for case, _ in probes)
+        examples = (each for each in itertools.chain([failure], others) if each)
+        example = next(filter(cause.shown_by, examples), None)
+    return Diagnosis(cause.mistake, None, cause.shown_by, example) if example else Diagnosis()
+
+
+def broken_promise(candidate: Candidate, example: Failure) -> str | None:
+    """One that the answer breaks on this very example."""
+    if example.promise:
+        return example.promise.promise
+    if example.check != "values" or candidate.is_spent:
+        return None
+    for promise in properties_of(example.case.exercise):
+        found = check_property(candidate, promise, example.case)
+        if found and not found.outcome.error:
+            return promise.promise
+    return None
+
+
+def _from_spread(failure: Failure) -> Mistake | None:
+    variants, samples = clues_of(failure.case).variants, failure.actual
+    assert samples is not None
+    for mistake in failure.case.exercise.mistakes:
+        if mistake.name in variants and spread.agrees(samples, variants[mistake.name]):
+            return mistake
+    if samples.size and (samples == samples[0]).all():
+        hint = f"Your {failure.subject} are the same at every call, and should be random."
+        return Mistake("not-random", hint)
+    return None
+
+
+def _known(candidate: Candidate, failure: Failure, probes: Probes) -> Cause | None:
+    """One of the mistakes that the exercise lists."""
+    exercise = failure.case.exercise
+    if failure.check == "gradient":
+        return _known_by_gradients(candidate, probes)
+    telling = [(case, got) for case, got in probes if not all_close(right_results(case), got)]
+    if len(telling) < 2 and not (telling and failure.case.draw.known):
+        return None
+    for mistake in exercise.mistakes:
+        if all(behaves_like(mistake, *each) for each in [telling[0], *probes]):
+            return Cause(mistake, functools.partial(_has_results_of, mistake))
+    return None
+
+
+def _known_by_gradients(candidate: Candidate, probes: Probes) -> Cause | None:
+    if len(probes) < FEWEST_PROBES:
+        return None
+    cases = [case for case, _ in probes[:FEWEST_PROBES]]
+    for mistake in candidate.exercise.mistakes:
+        if all(_has_gradients_of(candidate, mistake, case) for case in cases):
+            break
+    else:
+        return None
+    return Cause(mistake, lambda other: _has_gradients_of(candidate, mistake, other.case))
+
+
+def _has_results_of(mistake: Mistake, failure: Failure) -> bool:
+    results = results_of(failure)
+    if not results or failure.check not in ("values", "shape"):
+        return False
+    return behaves_like(mistake, failure.case, results)
+
+
+def _has_gradients_of(candidate: Candidate, mistake: Mistake, case: Case) -> bool:
+    if not mistake.steps or mistake.before or mistake.after:
+        return False
+    outcome = candidate.outcome(case)
+    results = outcome.values(case.exercise)
+    if not results or not behaves_like(mistake, case, results) or not check(candidate, case):
+        return False
+    keywords = case.draw.options | dict(mistake.steps)
+    gradients = case.exercise.differentiate(case.draw.arrays, case.cotangents, **keywords)[1]
+    return not wrong_gradient(case, outcome, outcome.items[0], gradients)

@@ -1,0 +1,248 @@
+"""Putting a failure into words."""
+
+import inspect
+import re
+import textwrap
+from dataclasses import replace
+from pathlib import PurePath
+
+from vqalab.engine.checking.candidate import Event, Frame
+from vqalab.engine.checking.checks import EDGE_SHARE, LOOP_SHARE, MILD_CHECKS, Failure
+from vqalab.engine.diagnosis.diagnose import Diagnosis
+from vqalab.engine.diagnosis.evidence import evidence, listed_inputs, use_of_the_answer
+from vqalab.engine.diagnosis.snippet import snippet
+from vqalab.engine.model.course import Limits
+from vqalab.engine.model.exercise import Mistake, Test
+from vqalab.engine.model.verdict import Status, Verdict
+from vqalab.engine.reading.program import Program
+
+# torch's usual complaints, in plain words.
+_COMPLAINTS = {
+    r"mat1 and mat2 shapes cannot be multiplied \((\d+)x(\d+) and (\d+)x": (
+        "A matrix product or a Linear layer got vectors of length {1}, and needs length {2}."
+    ),
+    r"size of tensor a \((\d+)\) must match the size of tensor b \((\d+)\).* dimension (\d+)": (
+        "An element-wise operation met sizes {0} and {1} on axis {2}. Broadcasting lines shapes up "
+        "from the right, so one side may need an axis of size 1."
+    ),
+    r"first two dimensions of batch2 tensor to be: \[\d+, (\d+)\] but got: \[\d+, (\d+)\]": (
+        "A batched matrix product needs its inner sizes to agree, and got {0} and {1}. Is a "
+        "transpose missing?"
+    ),
+    r"shape '(.*)' is invalid for input of size (\d+)": (
+        "A `view` or `reshape` asks for shape {0}, but the tensor has {1} numbers."
+    ),
+    r"Dimension out of range .*but got (-?\d+)": (
+        "You name axis {0} of a tensor that does not have so many. Did a sum or a `squeeze` "
+        "remove it?"
+    ),
+    r"Sizes of tensors must match except|same number of dimensions|equal size": (
+        "Tensors that are joined, or used as an index, must agree on all other axes."
+    ),
+    r"einsum\(\)": "The letters of the einsum do not fit the axes of its operands.",
+    r"must be a 3D tensor|must be a matrix": "`bmm` takes exactly three axes, and `mm` two.",
+    r"same dtype|scalar type": "Two tensors of different dtypes meet.",
+    r"mean\(\): could not infer": "`mean` needs floating-point numbers, not integers or booleans.",
+    r"Boolean value of Tensor": "`if`, `and`, `or`, `max` and `min` want one value, not a tensor.",
+    r"return_types|only integer tensors of a single element": (
+        "With an axis, `max`, `min`, `sort` and `topk` return a pair of values and indices. Is "
+        "such a pair used as a tensor?"
+    ),
+    r"out of bounds|index out of range": "An index is larger than the axis that it is used on.",
+    r"view size is not compatible": "`view` cannot follow a transpose; `reshape` can.",
+    r"before Module.__init__": "`super().__init__()` has to come before the first layer.",
+    r"EOF when reading": "Nobody types while an answer is checked, so `input()` gets nothing.",
+    r"Operation not permitted|Permission denied": (
+        "While it is checked, an answer has no network, no other processes and no files."
+    ),
+}
+_END_OF_A_SENTENCE = re.compile(r"(?<=[.?]) (?=[A-Z`]|exp|ln)")
+_STATUS: dict[str, Status] = {
+    "timeout": "timeout",
+    "memory": "out_of_memory",
+    "killed": "out_of_memory",
+    "exit": "crashed",
+    "died": "crashed",
+    "unwritten": "not_started",
+}
+
+
+def not_started(name: str, assignment: str, stub: Program | None) -> Verdict:
+    if stub is None:
+        message = f"Not started: there is no definition of {name}. It belongs to {assignment}."
+        return Verdict(name, "not_started", 0, 1, message)
+    message = f"Not started.\n\nWrite {name} in place of the line `raise NotImplementedError`."
+    verdict = Verdict(name, "not_started", 0, 1, message)
+    return Writer(name, Limits(), [stub]).placed(verdict, [])
+
+
+class Writer:
+    """Writes the verdicts of one exercise or gate. Their scores are shares of 1."""
+
+    def __init__(self, name: str, limits: Limits, programs: list[Program]) -> None:
+        self.name, self.limits, self.programs = name, limits, programs
+
+    def passed(self) -> Verdict:
+        return self.placed(Verdict(self.name, "passed", 1, 1), [])
+
+    def did_not_load(self, error: Event) -> Verdict:
+        verdict = self._stopped(error, self.limits.call_cpu_seconds, "Defining your answer")
+        return self.placed(replace(verdict, check=verdict.check or "loads"), error.frames)
+
+    def stopped(self, error: Event, seconds: float, what: str) -> Verdict:
+        return self.placed(self._stopped(error, seconds, what), error.frames)
+
+    def did_not_train(self, error: Event) -> Verdict:
+        verdict = self._stopped(error, self.limits.gate_cpu_seconds, "Training with your parts")
+        status = "blocked" if verdict.status in ("failed", "not_started") else verdict.status
+        return self.placed(replace(verdict, status=status), error.frames)
+
+    def failed(
+        self, failure: Failure, diagnosis: Diagnosis, example: Failure, show: bool, printed: str
+    ) -> Verdict:
+        """`failure` decides the mark; `example` is its smallest form, shown only if `show`."""
+        mistake, error = diagnosis.mistake, example.outcome.error
+        check = failure.promise.promise if failure.promise else failure.check
+        verdict = Verdict(self.name, "failed", 0, 1, _headline(example))
+        if error and not example.outcome.breach and (example.frames or example.check == "runs"):
+            verdict = self._stopped(error, self.limits.call_cpu_seconds, "Your answer")
+        if verdict.status == "not_started":
+            return self.placed(verdict, example.frames)
+        paragraphs = self._opening(verdict.message, mistake, example)
+        shows_input = show and failure.check not in ("loops", "forbidden")
+        if shows_input:
+            paragraphs.append(use_of_the_answer(example.case))
+        if shows_input or failure.check == "loops":
+            paragraphs.append(evidence(example))
+        if diagnosis.broken:
+            paragraphs.append(f"This should always hold, and does not: {diagnosis.broken}.")
+        if shows_input and failure.check != "initial values":
+            paragraphs.append(listed_inputs(example.case, with_values=example.check != "runs"))
+            if printed.strip():
+                paragraphs.append(f"It printed:\n{textwrap.indent(printed.rstrip(), '  ')}")
+        paragraphs += [self._skipped(), _cost(failure)]
+        verdict = replace(
+            verdict,
+            score=failure.share,
+            message="\n\n".join(
+                paragraph.rstrip() for paragraph in paragraphs if paragraph.strip()
+            ),
+            mistake=mistake.name if mistake else None,
+            check=verdict.check or check,
+            snippet=snippet(example) if shows_input else None,
+        )
+        return self.placed(verdict, example.frames)
+
+    def _opening(self, message: str, mistake: Mistake | None, example: Failure) -> list[str]:
+        """A named mistake's first sentence takes the headline's place."""
+        headline, _, traceback = message.partition("\n\n")
+        quoted, error = traceback or self._quoted(example.frames), example.outcome.error
+        if mistake is None:
+            return [headline, quoted]
+        hint = _END_OF_A_SENTENCE.split(mistake.hint, maxsplit=1)
+        has_raised = traceback and error and error.kind == "raised"
+        return [*hint, headline, quoted] if has_raised else [*hint, quoted]
+
+    def failed_test(self, test: Test, complaint: str, error: Event | None) -> Verdict:
+        """`error` is the answer's own, if that is what ended the test."""
+        asks = inspect.getdoc(test.function) or test.name.replace("_", " ")
+        kind = "hidden test" if test.is_hidden else "test"
+        verdict = Verdict(self.name, "failed", 0, 1, "" if test.is_hidden else complaint)
+        if error and error.kind == "forbidden":
+            verdict = replace(verdict, message=f"You call {error.text}, which is off limits here.")
+        elif error:
+            # What an answer raises in a hidden test could carry that test's inputs.
+            told = replace(error, text="") if test.is_hidden else error
+            verdict = self._stopped(told, self.limits.call_cpu_seconds, "Your answer")
+        if verdict.status != "not_started":
+            message = f"Your answer fails a {kind}: {asks}\n\n{verdict.message}".strip()
+            verdict = replace(verdict, message=message, check=verdict.check or test.name)
+        return self.placed(verdict, error.frames if error else [])
+
+    def _stopped(self, error: Event, seconds: float, what: str) -> Verdict:
+        if error.kind == "unwritten":
+            message = (
+                "Not finished: it reaches `raise NotImplementedError`.\n\n"
+                f"Write {self.name} in place of that line. If you have, delete the line."
+            )
+            return Verdict(self.name, "not_started", 0, 1, message)
+        first_line = error.text.strip().partition("\n")[0]
+        headline = {
+            "timeout": f"{what} ran for over {seconds:g} s of CPU time, or waited for ever.",
+            "memory": f"{what} needs more than {self.limits.memory_mb:g} MB of memory.",
+            "killed": f"{what} was killed by the system, most likely for its use of memory.",
+            "exit": f"{what} calls sys.exit.",
+            "died": f"{what} crashed Python: {error.text}.",
+            "unfit": error.text,
+        }.get(error.kind, f"{what} raises {error.type}: {first_line}")
+        parts = [headline, self._quoted(error.frames), _in_plain_words(error.text)]
+        return Verdict(
+            self.name,
+            _STATUS.get(error.kind, "failed"),
+            0,
+            1,
+            "\n\n".join(filter(None, parts)),
+            check="killed" if error.kind == "killed" else None,
+        )
+
+    def _place(self, filename: str, line: int) -> Verdict:
+        """A verdict that says nothing but where."""
+        blank = Verdict(self.name, "failed", 0, 1)
+        for file in (file for program in self.programs for file in program.files):
+            if filename == file.path or PurePath(filename).as_posix().endswith(f"/{file.path}"):
+                cell, line = file.locate(line)
+                return replace(blank, file=file.path, cell=cell, line=line)
+        return replace(blank, file=PurePath(filename).name if self.programs else None, line=line)
+
+    def placed(self, verdict: Verdict, frames: list[Frame]) -> Verdict:
+        """The verdict at the innermost of these frames, or else at the answer's definition."""
+        if not self.programs:
+            return verdict
+        path, line = frames[-1][:2] if frames else (self.programs[0].path, self.programs[0].line)
+        place = self._place(path, line)
+        return replace(verdict, file=place.file, cell=place.cell, line=place.line)
+
+    def _quoted(self, frames: list[Frame]) -> str:
+        quotes = []
+        for path, line, code in frames:
+            place = self._place(path, line)
+            where = place.where if place.file else f"line {line}"
+            quotes.append(f"  {where}\n    {code}")
+        return "\n".join(quotes)
+
+    def _skipped(self) -> str:
+        return "\n".join(
+            f"{self._place(program.path, line).where} was skipped for a syntax error: {message}."
+            for program in self.programs
+            for line, message in program.skipped[:3]
+        )
+
+
+def _in_plain_words(complaint: str) -> str:
+    for pattern, words in _COMPLAINTS.items():
+        if match := re.search(pattern, complaint):
+            return words.format(*match.groups())
+    return ""
+
+
+def _headline(failure: Failure) -> str:
+    is_named = len(failure.case.exercise.outputs) > 1 or failure.case.draw.known
+    subject = failure.subject if is_named else "result"
+    return {
+        "values": f"Your {subject} has the wrong values.",
+        "shape": f"Your {subject} has the wrong shape.",
+        "distribution": f"Your {subject} are not distributed as they should be.",
+        "gradient": f"The gradient of {failure.subject} is wrong, though the values match.",
+    }.get(failure.check, "Your answer breaks a promise of the mathematics.")
+
+
+def _cost(failure: Failure) -> str:
+    if failure.check == "loops":
+        return f"An answer that loops keeps {LOOP_SHARE:.0%} of the points."
+    if failure.share:
+        is_right = "Its values are right" if failure.check in MILD_CHECKS else "It is right"
+        return f"{is_right} on ordinary inputs, so it keeps {EDGE_SHARE:.0%} of the points."
+    if failure.check == "forbidden":
+        return ""
+    regime = failure.case.exercise.regime(failure.case.recipe.regime)
+    return f"Failed check: {failure.check}, on {regime.inputs}."

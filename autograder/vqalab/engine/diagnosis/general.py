@@ -1,0 +1,268 @@
+"""Mistakes that any exercise invites."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from vqalab.engine.checking.candidate import Candidate
+from vqalab.engine.checking.checks import Failure, check_property
+from vqalab.engine.diagnosis.edges import of_edge, of_size
+from vqalab.engine.diagnosis.probes import (
+    FEWEST_PROBES,
+    Cause,
+    Probes,
+    Results,
+    all_close,
+    clues_of,
+    results_of,
+    right_results,
+    telling_recipes,
+)
+from vqalab.engine.diagnosis.relations import related_cause
+from vqalab.engine.model import plain
+from vqalab.engine.model.draw import disturbed
+from vqalab.engine.model.exercise import Arrays, Mistake
+from vqalab.engine.sources.suite import Case, properties_of, with_sizes
+
+_MOST_TRIED, _FEWEST_SHOWING = 4, 2  # probes, where each costs further calls
+_NEAR = 1e-3
+_AXES_CONFUSED = Mistake(
+    "axes-confused",
+    "Your answer runs only when different axes happen to have the same size. Write the "
+    "shape beside each line, and see where two axes meet that are not the same.",
+)
+
+
+def general_cause(candidate: Candidate, failure: Failure, probes: Probes) -> Cause | None:
+    if cause := _of_gradient(failure):
+        return cause
+    if failure.case.is_edge:
+        return of_edge(candidate, failure)
+    if cause := of_size(candidate, failure):
+        return cause
+    if failure.check == "runs":
+        return _axes_confused(candidate, failure)
+    if failure.check == "gradient" or len(probes) < FEWEST_PROBES:
+        return None
+    if any(map(plain.is_boxed, [*failure.case.expected, *(r for _, got in probes for r in got)])):
+        return None
+    return (
+        _not_finite(failure)
+        or _not_repeatable(candidate, probes)
+        or related_cause(candidate.exercise, probes)
+        or _all_ones(candidate, probes)
+        or _unused(candidate, probes)
+        or _leak(candidate, probes)
+        or _nearly_right(probes)
+    )
+
+
+def _of_gradient(failure: Failure) -> Cause | None:
+    def mistake_in(other: Failure) -> Mistake | None:
+        if other.check != "gradient" or other.actual is None or other.expected is None:
+            return None
+        if not np.isfinite(other.actual).all():
+            return Mistake(
+                "gradient-not-finite",
+                f"The gradient of {other.subject} is NaN or infinite, though the values match. A "
+                "NaN or inf that you mask or replace afterwards still enters the backward pass.",
+            )
+        if failure.case.is_edge:
+            return None
+        how = "Only part of the gradient" if other.actual.any() else "No gradient"
+        return Mistake(
+            "gradient-cut",
+            f"{how} reaches {other.subject}, though the values match. `detach`, `.data`, "
+            "`.item()`, `no_grad` and `torch.tensor(...)` all cut the graph.",
+        )
+
+    mistake = mistake_in(failure)
+    return Cause(mistake, lambda other: mistake_in(other) == mistake) if mistake else None
+
+
+def _axes_confused(candidate: Candidate, failure: Failure) -> Cause | None:
+    """On each of several inputs it runs with equal sizes, and not with sizes that all differ."""
+    exercise, n_axes = candidate.exercise, len(candidate.exercise.axes)
+
+    def runs(case: Case, sizes: Iterable[int]) -> bool:
+        return bool(candidate.outcome(case.but(sizes=with_sizes(exercise, sizes))).form)
+
+    def is_cured_by_equal_sizes(other: Failure) -> bool:
+        return other.check == "runs" and runs(other.case, [3] * n_axes)
+
+    if failure.case.draw.known:
+        return _axes_confused_in_plan(candidate, failure)
+    cases = [failure.case.but(seed=failure.case.recipe.seed + step) for step in range(3)]
+    if any(runs(case, range(n_axes + 2, 2, -1)) for case in cases):
+        return None
+    if not all(runs(case, [size] * n_axes) for case in cases for size in (3, 5)):
+        return None
+    return Cause(_AXES_CONFUSED, is_cured_by_equal_sizes)
+
+
+def _axes_confused_in_plan(candidate: Candidate, failure: Failure) -> Cause | None:
+    """The same, on the inputs that a kit has recorded."""
+    runs_by_equality: dict[bool, list[bool]] = {True: [], False: []}
+    for recipe in telling_recipes(failure.case):
+        case, sizes = Case(candidate.exercise, recipe), set(recipe.sizes.values())
+        if case.draw.is_usable and len(sizes) in (1, len(recipe.sizes)):
+            runs_by_equality[len(sizes) == 1].append(bool(candidate.outcome(case).form))
+    equal, different = runs_by_equality[True], runs_by_equality[False]
+    if not equal or not all(equal) or not different or any(different):
+        return None
+    return Cause(_AXES_CONFUSED, lambda other: len(set(other.case.recipe.sizes.values())) > 1)
+
+
+def _not_finite(failure: Failure) -> Cause | None:
+    def kind_of(other: Failure) -> str | None:
+        if other.check != "values" or other.actual is None or not other.holds_non_finite:
+            return None
+        return "NaN" if np.isnan(other.actual).any() else "infinity"
+
+    kind = kind_of(failure)
+    if kind is None:
+        return None
+    causes = {
+        "NaN": "0 / 0, 0 · inf, inf − inf, the logarithm or root of a negative number, and a "
+        "softmax over nothing but −inf",
+        "infinity": "a division by 0, the logarithm of 0, and exp of a large number",
+    }
+    hint = f"Your result holds {kind}. Common causes are {causes[kind]}."
+    return Cause(Mistake("result-not-finite", hint), lambda other: kind_of(other) == kind)
+
+
+def _nearly_right(probes: Probes) -> Cause | None:
+    def is_near(case: Case, results: Results | None) -> bool:
+        return results is not None and all(
+            got.shape == right.shape and np.allclose(got, right, rtol=_NEAR, atol=_NEAR)
+            for got, right in zip(results, right_results(case), strict=True)
+        )
+
+    def is_shown(other: Failure) -> bool:
+        return other.check == "values" and is_near(other.case, results_of(other))
+
+    if not all(is_near(*each) for each in probes):
+        return None
+    hint = (
+        "Your values are nearly right, but further off than rounding explains. Hold each epsilon, "
+        "constant and approximation against the docstring."
+    )
+    return Cause(Mistake("nearly-right", hint), is_shown)
+
+
+def _not_repeatable(candidate: Candidate, probes: Probes) -> Cause | None:
+    def changes(case: Case) -> bool:
+        first = candidate.outcome(case).values(case.exercise)
+        again = candidate.call(case).values(case.exercise)
+        return bool(first and again and not all_close(again, first))
+
+    if not changes(probes[0][0]):
+        return None
+    hint = (
+        "Your answer gives another result each time. A layer that is built inside `forward` "
+        "has new random weights at every call; dropout and kept state do the same."
+    )
+    return Cause(Mistake("result-not-repeatable", hint), lambda other: changes(other.case))
+
+
+def _all_ones(candidate: Candidate, probes: Probes) -> Cause | None:
+    """Weights that should sum to 1 along their last axis, and are each 1."""
+    names = list(candidate.exercise.outputs)
+
+    def is_so(index: int, case: Case, results: Results) -> bool:
+        right = right_results(case)[index]
+        are_weights = right.ndim > 0 and np.allclose(right.sum(axis=-1), 1)
+        return bool(are_weights and (results[index] == 1).all())
+
+    def is_shown(other: Failure) -> bool:
+        results = results_of(other)
+        return bool(results and other.subject == names[last] and is_so(last, other.case, results))
+
+    found = [index for index in range(len(names)) if all(is_so(index, *each) for each in probes)]
+    if not found:
+        return None
+    last = found[-1]  # `check` starts from there
+    hint = (
+        f"Your {names[last]} is 1 everywhere, as from a softmax along an axis of size 1. Print "
+        "the shape of the scores that the softmax gets."
+    )
+    return Cause(Mistake("softmax-over-size-one", hint), is_shown)
+
+
+def _unused(candidate: Candidate, probes: Probes) -> Cause | None:
+    """An input or a parameter that can be replaced, and changes the right result but not theirs."""
+    exercise = candidate.exercise
+    known = probes[0][0].draw.known
+    if known and not all(kind.startswith(("float", "number")) for kind in known.types):
+        return None  # indices and masks often stay as they are when an input moves
+
+    def replaced(case: Case, name: str) -> Arrays:
+        if name not in case.draw.arrays:  # a module's sizes may decide which layers it has
+            return case.draw.arrays
+        if case.draw.known:
+            return case.draw.arrays | {name: disturbed(case.draw.arrays[name])}
+        other = case.but(seed=case.recipe.seed + 100).draw.arrays[name]
+        return case.draw.arrays | {name: other}
+
+    def matters(case: Case, arrays: Arrays) -> bool:
+        if case.draw.known:
+            return any(arrays[n] is not case.draw.arrays[n] for n in clues_of(case).sensitive)
+        return not all_close(exercise.evaluate(arrays, **case.draw.options), right_results(case))
+
+    def is_ignored(name: str) -> bool:
+        for case, results in probes[:_MOST_TRIED]:
+            moved = candidate.call(case, replaced(case, name)).values(exercise)
+            if moved is None or not all(map(np.array_equal, moved, results)):
+                return False
+        showing = [case for case, _ in probes[:_MOST_TRIED] if matters(case, replaced(case, name))]
+        return len(showing) >= _FEWEST_SHOWING
+
+    def is_shown(other: Failure) -> bool:
+        """The example needs what is ignored: a mask hides something, and a weight has an effect."""
+        case = other.case
+        for name in (name for name in ignored if name in case.draw.arrays):
+            array = case.draw.arrays[name]
+            neutral = np.ones_like(array) if array.dtype == bool else replaced(case, name)[name]
+            if matters(case, case.draw.arrays | {name: neutral}):
+                return other.check in ("values", "shape")
+        return False
+
+    names = sorted(probes[0][0].draw.arrays, key=lambda name: not name.endswith(".weight"))
+    ignored = [name for name in names if is_ignored(name)]
+    if not ignored:
+        return None
+    if len(ignored) == len(names):
+        hint = "Your result does not depend on the inputs at all."
+        return Cause(Mistake("constant-result", hint), is_shown)
+    layers = [name.removesuffix(".weight") for name in ignored if name.startswith("self.")]
+    if layers:
+        unused = [name for name in layers if not name.endswith(".bias")] or layers
+        hint = (
+            f"Your result does not depend on {' or '.join(unused)}. Is it never called, or is "
+            "what it returns lost on the way?"
+        )
+        return Cause(Mistake("unused-layer", hint), is_shown)
+    hint = f"Your result does not depend on {' or '.join(ignored)}."
+    return Cause(Mistake("unused-input", hint), is_shown)
+
+
+def _leak(candidate: Candidate, probes: Probes) -> Cause | None:
+    exercise = candidate.exercise
+    by_row = properties_of(exercise)[len(exercise.properties) :]
+    if not by_row:  # the right answer's rows depend on each other too
+        return None
+
+    def leaks(case: Case) -> bool:
+        found = check_property(candidate, by_row[0], case)
+        return bool(found and not found.outcome.error and case.recipe.sizes[exercise.batch] > 1)
+
+    well_shaped = [
+        case for case, got in probes[:_MOST_TRIED] if got[0].shape == right_results(case)[0].shape
+    ]
+    if sum(map(leaks, well_shaped)) < _FEWEST_SHOWING:
+        return None
+    hint = (
+        "One row's result depends on the other rows of the batch. Look for a sum, a maximum or a "
+        "reshape that runs over the first axis."
+    )
+    return Cause(Mistake("rows-leak", hint), lambda other: leaks(other.case))

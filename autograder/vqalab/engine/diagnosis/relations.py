@@ -1,0 +1,126 @@
+"""Wrong results that are a simple function of the right one: transposed, scaled, shifted."""
+
+import contextlib
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from vqalab.engine.checking.checks import Failure
+from vqalab.engine.diagnosis.probes import (
+    DOES_NOT_APPLY,
+    Cause,
+    Probes,
+    all_close,
+    close,
+    results_of,
+    right_results,
+)
+from vqalab.engine.model.exercise import Exercise, Mistake
+
+
+def _relations(exercise: Exercise, got: np.ndarray, right: np.ndarray) -> Iterator[tuple]:
+    """Simple ways in which a result can stand to the right one: name, words and test.
+
+    A test takes what was returned, what is right, and the recipe.
+    """
+    yield (
+        "extra-axis",
+        "has the right numbers in the wrong shape. Look at `keepdim`, and at axes of size 1.",
+        lambda g, r, _: g.ndim != r.ndim and close(g.ravel(), r.ravel()),
+    )
+    for order in list(itertools.permutations(range(right.ndim)))[1:]:
+        yield "transposed", "is transposed.", lambda g, r, _, o=order: close(g, r.transpose(o))
+        yield (
+            "view-for-transpose",
+            "has the right numbers in the wrong places. `view` and `reshape` do not swap axes.",
+            lambda g, r, _, o=order: close(g.ravel(), r.transpose(o).ravel()),
+        )
+    yield "wrong-sign", "has the wrong sign.", lambda g, r, _: close(g, -r)
+    yield "off-by-one", "is 1 too large.", lambda g, r, _: close(g, r + 1)
+    yield "off-by-one", "is 1 too small.", lambda g, r, _: close(g, r - 1)
+    for reduce in (np.sum, np.mean):
+        yield (
+            "batch-reduced",
+            f"is the {reduce.__name__} over the batch. Each row has a result of its own.",
+            lambda g, r, _, f=reduce: close(g, f(r, axis=0)),
+        )
+    for axis in range(got.ndim):
+        yield (
+            "sum-missing",
+            "has an axis left that should be summed over.",
+            lambda g, r, _, a=axis: close(g.sum(axis=a), r),
+        )
+    for other in range(1, got.ndim):
+        yield (
+            "accidental-broadcast",
+            "pairs every row of the batch with every other. Shapes such as (N, 1) and (N,) "
+            "broadcast to (N, N).",
+            lambda g, r, _, a=other: close(np.moveaxis(g.diagonal(0, 0, a), -1, 0), r),
+        )
+    for letter, (name, words, exponent) in itertools.product(
+        exercise.axes,
+        [
+            ("mean-not-sum", "is divided by {}: a mean, where a sum is asked for.", -1),
+            ("sum-not-mean", "is {} times too large: a sum, where a mean is asked for.", 1),
+            ("constant-factor", "is divided by √{}, which the equation does not do.", -0.5),
+        ],
+    ):
+        yield (
+            name,
+            words.format(letter),
+            lambda g, r, recipe, a=letter, e=exponent: close(g, r * recipe.sizes[a] ** e),
+        )
+    if got.shape == right.shape and right.any():
+        factor, offset = (got * right).sum() / (right * right).sum(), (got - right).mean()
+        if factor and math.isfinite(factor):
+            words = f"is the right one times {factor:.4g}."
+            yield "constant-factor", words, lambda g, r, _: close(g, r * factor)
+        if math.isfinite(offset):
+            words = f"is the right one plus {offset:.4g}."
+            yield "constant-offset", words, lambda g, r, _: close(g, r + offset)
+
+
+def related_cause(exercise: Exercise, probes: Probes) -> Cause | None:
+    names, rights = list(exercise.outputs), [right_results(case) for case, _ in probes]
+    pairs = [(results, right) for (_, results), right in zip(probes, rights, strict=True)]
+    for order in list(itertools.permutations(range(len(names))))[1:]:
+        if all(all_close(got, [right[i] for i in order]) for got, right in pairs):
+            returned = ", ".join(names[i] for i in order)
+            hint = f"You return ({returned}), not ({', '.join(names)})."
+            return Cause(Mistake("results-swapped", hint), lambda f: bool(results_of(f)))
+
+    def is_right(got: np.ndarray, right: np.ndarray) -> bool:
+        return got.shape == right.shape and close(got, right)
+
+    # Every wrong result must be explained, or the name would be half of the story.
+    found = []
+    for index, name in enumerate(names):
+        if all(is_right(got[index], right[index]) for got, right in pairs):
+            continue
+        for mistake, words, holds in _relations(exercise, pairs[0][0][index], rights[0][index]):
+            with contextlib.suppress(*DOES_NOT_APPLY):
+                if all(
+                    holds(got[index], right[index], case.recipe)
+                    for (case, got), right in zip(probes, rights, strict=True)
+                ):
+                    subject = "result" if len(names) == 1 else name
+                    shown_by = functools.partial(_is_shown, index, holds)
+                    found.append(Cause(Mistake(mistake, f"Your {subject} {words}"), shown_by))
+                    break
+        else:
+            return None
+    return found[-1] if found else None
+
+
+def _is_shown(index: int, holds: Callable[..., bool], failure: Failure) -> bool:
+    results, case = results_of(failure), failure.case
+    if not results or failure.check not in ("values", "shape"):
+        return False
+    got, right = results[index], right_results(case)[index]
+    with contextlib.suppress(*DOES_NOT_APPLY):
+        is_wrong = got.shape != right.shape or not close(got, right)
+        return is_wrong and holds(got, right, case.recipe)
+    return False

@@ -1,0 +1,264 @@
+"""The judge's side of a worker: starting it, asking it, and telling how it ended."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import Popen
+from typing import IO, Any
+
+from vqalab.engine.model.catalogue import installed_catalogue
+from vqalab.engine.model.course import Course
+from vqalab.engine.model.exercise import Arrays
+from vqalab.engine.model.project import OVERTIME, ProjectSpec
+from vqalab.engine.sources.course_catalogue import catalogue_of
+from vqalab.engine.worker import wire
+from vqalab.engine.worker.confining.sandbox import LAYERS, OUT_OF_TIME_STATUS
+from vqalab.errors import GraderFault, UsageError
+from vqalab.files import PACKAGE_FOLDER
+
+# A worker's CPU time in all, in units of the limit on one call.
+CALLS_PER_EXERCISE = 24
+
+# Ctrl-C is for the judge. Windows has no sessions, and its process groups do the same.
+_OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+_TICK = 0.25
+_PIPE_BYTES = 2**20
+_INHERITED = ("PATH", "LD_LIBRARY_PATH", "PYTHONHOME", "SYSTEMROOT", "TMPDIR", "TEMP", "TMP")
+_ENVIRONMENT = {
+    **dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"),
+    "CUDA_VISIBLE_DEVICES": "",
+    # glibc would give freed memory back after each message, and fault it in again for the next.
+    **dict.fromkeys(["MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"], str(16 * 2**20)),
+    "MPLBACKEND": "agg",
+    "PYTHONBREAKPOINT": "0",
+    "PYTHONHASHSEED": "0",
+    "PYTHONUTF8": "1",
+    "PYTORCH_JIT": "0",  # a scripted function's loops would run where they cannot be counted
+    "TORCHDYNAMO_DISABLE": "1",  # torch.compile would need to start a compiler
+    "USERNAME": "vqalab",  # torch names a cache after the user, and Windows has no other source
+}
+# The collector would find nothing among imports, and takes a seventh of their time to look.
+_BOOTSTRAP = (
+    "import gc, json, sys; gc.disable(); sys.path[:] = json.loads(sys.argv.pop()); "
+    "from vqalab.engine.worker.main import main; main()"
+)
+
+
+class WorkerLost(Exception):
+    """The worker ended, or had to be ended. `error` is as a Runner would have described it."""
+
+    def __init__(self, kind: str, text: str) -> None:
+        self.error = {"kind": kind, "type": "", "text": text, "frames": []}
+
+
+@dataclass
+class _Patience:
+    """The seconds by the clock that a request has left."""
+
+    asleep: float
+    in_all: float
+
+    @classmethod
+    def with_limit(cls, cpu_seconds: float) -> "_Patience":
+        # The worker limits its own CPU time. The clock is only for code that waits, or that
+        # turns that limit off, and is so generous that a loaded machine changes no mark.
+        return cls(asleep=max(cpu_seconds, 3), in_all=120 + 60 * cpu_seconds)
+
+
+class Worker:
+    def __init__(self, pid: int, reader: IO[bytes], writer: IO[bytes], end: Callable[[], int]):
+        self.pid, self._reader, self._writer, self._end = pid, reader, writer, end
+        self._patience: _Patience | None = None  # while a request is out
+        self._ended, self._lock = threading.Event(), threading.Lock()
+        self._status, self._hung = 0, False
+        self.is_provisional = False  # whether what fails in it will be checked again in another
+        self.layers: list[str] = wire.receive(reader)[0]["layers"]
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def handle(self, request: dict[str, Any], arrays: Arrays) -> wire.Message:
+        self._patience = _Patience.with_limit(request["seconds"])
+        try:
+            wire.send(self._writer, (request, arrays))
+            return wire.receive(self._reader)
+        except (EOFError, OSError):
+            raise self._cause_of_death() from None
+        except ValueError:
+            self.close()
+            raise WorkerLost("died", "it wrote to the grader's pipe") from None
+        finally:
+            self._patience = None
+
+    def _watch(self) -> None:
+        while not self._ended.wait(_TICK):
+            if patience := self._patience:
+                patience.asleep -= _TICK * self._share_asleep()
+                patience.in_all -= _TICK
+                if min(patience.asleep, patience.in_all) < 0:
+                    self._hung = True
+                    with contextlib.suppress(GraderFault):  # `handle` meets it too
+                        self._stop()
+
+    def _share_asleep(self) -> float:
+        try:
+            state = Path(f"/proc/{self.pid}/stat").read_bytes().rpartition(b")")[2].split()[0]
+        except (OSError, IndexError):
+            return 0.2  # where that cannot be seen, five times the limit must do
+        return state in (b"S", b"T")
+
+    def _cause_of_death(self) -> WorkerLost:
+        self.close()
+        signal_names = {-number: number.name for number in signal.Signals}
+        name = signal_names.get(self._status)
+        ended_itself = sys.platform == "win32" and self._status == OUT_OF_TIME_STATUS
+        if self._hung or ended_itself or name in ("SIGVTALRM", "SIGPROF", "SIGXCPU"):
+            return WorkerLost("timeout", "")
+        if name == "SIGKILL":
+            return WorkerLost("killed", "")
+        how = f"the signal {name}" if name else f"exit status {self._status}"
+        return WorkerLost("died", f"it ended with {how}")
+
+    def _stop(self) -> None:
+        with self._lock:
+            if not self._ended.is_set():
+                self._status = self._end()
+                self._ended.set()
+
+    def close(self) -> None:
+        try:
+            self._stop()
+        finally:
+            self._ended.set()
+            for pipe in (self._reader, self._writer):
+                with contextlib.suppress(OSError):
+                    pipe.close()
+
+    @property
+    def is_alive(self) -> bool:
+        return not self._ended.is_set()
+
+
+def _preloaded(course: Course) -> list[str]:
+    """The course's modules that workers need, to be imported once for all of them."""
+    catalogue = catalogue_of(course)
+    installed = installed_catalogue(catalogue.module).gates
+    trainers = {installed[name].trainer()["module"] for name in course.gates if name in installed}
+    return [name for name in (catalogue.module, *sorted(trainers)) if name]
+
+
+def _project_seconds(course: Course) -> float:
+    """For a project's overtime, and for predicting once more without its weights."""
+    specs = [catalogue_of(course).gates[name] for name in course.projects]
+    limits = [spec.declared.cpu_seconds for spec in specs if isinstance(spec, ProjectSpec)]
+    return (OVERTIME + 1) * max(limits, default=0)
+
+
+def _widen(pipe: int) -> None:
+    """So that a whole message fits, and the two sides need not take turns on it."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with contextlib.suppress(OSError):  # a user's pipes may hold only so much
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+
+
+class Launcher:
+    """Makes workers: by fork from a warm parent on Linux, and by spawning elsewhere."""
+
+    def __init__(self, course: Course) -> None:
+        method = os.environ.get("VQALAB_START") or ("fork" if sys.platform == "linux" else "spawn")
+        if method not in ("fork", "spawn"):
+            raise UsageError(f"VQALAB_START must be fork or spawn, not '{method}'.")
+        limits, self.forks = course.limits, method == "fork"
+        training_seconds = limits.gate_cpu_seconds + _project_seconds(course)
+        self._settings = {
+            "course": str(course.folder),
+            "layers": os.environ.get("VQALAB_CONFINE", ",".join(LAYERS)).split(","),
+            "preloaded": _preloaded(course),
+            "optimises": not catalogue_of(course).installed.issuperset(course.points),
+            "cpu_seconds": limits.call_cpu_seconds * CALLS_PER_EXERCISE + training_seconds,
+            "memory_mb": limits.memory_mb,
+        }
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        if self.forks:
+            self._control, theirs = socket.socketpair()
+            with theirs:
+                fd, quiet = theirs.fileno(), subprocess.DEVNULL
+                self._parent = self._start(fd, pass_fds=[fd], stdin=quiet, stdout=quiet, cwd="/")
+
+    def _start(self, control: int | None, **options: Any) -> Popen:
+        folders = [str(Path(folder).resolve()) for folder in sys.path if folder]
+        # This very vqalab comes last, so that a student's file beside it shadows no library.
+        here = str(PACKAGE_FOLDER.parent)
+        path = [folder for folder in folders if folder != str(Path.cwd())] + [here]
+        settings = self._settings | {"control": control}
+        return Popen(
+            [sys.executable, "-c", _BOOTSTRAP, json.dumps(settings), json.dumps(path)],
+            env={name: os.environ[name] for name in _INHERITED if name in os.environ}
+            | _ENVIRONMENT,
+            stderr=self._log,
+            start_new_session=True,
+            creationflags=_OWN_GROUP,
+            **options,
+        )
+
+    def worker(self) -> Worker:
+        try:
+            return self._fork() if self.forks else self._spawn()
+        except (EOFError, OSError) as error:
+            raise self._fault() from error
+
+    def _fork(self) -> Worker:
+        (their_reader, writer), (reader, their_writer) = os.pipe(), os.pipe()
+        for pipe in (reader, writer):
+            _widen(pipe)
+        try:
+            socket.send_fds(self._control, [b"f"], [their_reader, their_writer])
+        finally:
+            os.close(their_reader)
+            os.close(their_writer)
+
+        def end() -> int:
+            with contextlib.suppress(OSError):
+                self._control.sendall(b"k")
+            return self._number()
+
+        return Worker(self._number(), os.fdopen(reader, "rb"), os.fdopen(writer, "wb"), end)
+
+    def _number(self) -> int:
+        with contextlib.suppress(OSError):
+            if data := self._control.recv(4, socket.MSG_WAITALL):
+                return int.from_bytes(data, "little", signed=True)
+        raise self._fault()
+
+    def _spawn(self) -> Worker:
+        scratch = tempfile.TemporaryDirectory(prefix="vqalab-", ignore_cleanup_errors=True)
+        process = self._start(None, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=scratch.name)
+        assert process.stdin and process.stdout
+
+        def end() -> int:
+            with scratch:
+                process.kill()
+                return process.wait()
+
+        return Worker(process.pid, process.stdout, process.stdin, end)
+
+    def _fault(self) -> GraderFault:
+        self._log.seek(0)
+        last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return GraderFault(f"a worker could not be run ({last_words or 'its parent was ended'}).")
+
+    def close(self) -> None:
+        if self.forks:
+            self._control.close()
+            self._parent.kill()
+            self._parent.wait()
+        self._log.close()

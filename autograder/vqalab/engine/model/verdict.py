@@ -1,0 +1,129 @@
+"""Verdicts and results: what grading says, and how it is stored as JSON."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from vqalab.engine.model.course import Course
+
+FORMAT = 1
+
+Status = Literal[
+    "passed", "failed", "not_started", "crashed", "timeout", "out_of_memory", "blocked"
+]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The outcome of one exercise or gate. All text is plain, and may quote the student's own."""
+
+    name: str
+    status: Status
+    score: float
+    max_score: float
+    message: str = ""  # the first line is a headline; the rest is laid out for a fixed-width font
+    mistake: str | None = None
+    check: str | None = None  # the property that failed
+    file: str | None = None
+    cell: int | None = None  # counted from 1, in a notebook; `line` then counts within the cell
+    line: int | None = None
+    snippet: str | None = None  # Python that reproduces the failure
+    curve: list[float] = field(default_factory=list)  # a gate's training loss
+    measures: dict[str, float] = field(default_factory=dict)  # what a gate measured
+    doubts: list[str] = field(default_factory=list)  # why a person should look at this mark
+    ranked_by: str = ""  # of a project that was scored: the measure that its leaderboard goes by
+    lowest_wins: bool = False
+
+    @property
+    def headline(self) -> str:
+        return self.message.partition("\n")[0]
+
+    @property
+    def status_in_words(self) -> str:
+        return self.status.replace("_", " ")
+
+    @property
+    def is_safe_to_reproduce(self) -> bool:
+        """Whether to offer the snippet: one that timed out would hang the student's kernel."""
+        return bool(self.snippet) and self.status != "timeout"
+
+    @property
+    def where(self) -> str:
+        if self.cell is not None:
+            return f"{self.file}, cell {self.cell}, line {self.line}"
+        return f"{self.file}:{self.line}" if self.line else self.file or ""
+
+
+@dataclass(frozen=True)
+class Result:
+    """One submission's verdicts."""
+
+    student: str
+    status: Literal["graded", "unreadable", "missing"]
+    max_score: float
+    exercises: list[Verdict] = field(default_factory=list)
+    gates: list[Verdict] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)  # those that hold the work that was graded
+    notes: list[str] = field(default_factory=list)  # why a person should look; empty if all is well
+
+    @classmethod
+    def of(
+        cls,
+        student: str,
+        course: "Course",
+        verdicts: Mapping[str, Verdict],
+        files: list[str],
+        notes: list[str],
+    ) -> "Result":
+        """A graded one, with those of the course's verdicts that there are, in its order."""
+        exercises, gates = (
+            [verdicts[name] for name in names if name in verdicts]
+            for names in (course.exercises, course.gates)
+        )
+        return cls(student, "graded", sum(course.points.values()), exercises, gates, files, notes)
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        return self.exercises + self.gates
+
+    @property
+    def score(self) -> float | None:
+        """None, never 0, where there was nothing to grade."""
+        if self.status != "graded":
+            return None
+        return round(sum(verdict.score for verdict in self.verdicts), 4)
+
+    def to_json(self) -> dict[str, Any]:
+        head = {"format": FORMAT, "student": self.student, "status": self.status}
+        return head | {"score": self.score} | asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Result":
+        """The inverse of `to_json`. Fields that others added are ignored."""
+        if stored["format"] != FORMAT:
+            raise ValueError(f"its format is {stored['format']}, and this vqalab reads {FORMAT}")
+        verdicts: dict[str, Any] = {
+            kind: [Verdict(**_fields_of(Verdict, entry)) for entry in stored[kind]]
+            for kind in ("exercises", "gates")
+        }
+        return cls(**_fields_of(cls, stored) | verdicts)
+
+
+def notes_on(verdicts: Iterable[Verdict]) -> list[str]:
+    """Why a person should look at these verdicts. A cause that several share is said once."""
+    names_by_cause: dict[str, list[str]] = {}
+    for verdict in verdicts:
+        rivalry = [verdict.headline] if verdict.check == "one version" else []
+        for cause in [*rivalry, *verdict.doubts]:
+            names_by_cause.setdefault(cause, []).append(verdict.name)
+    return [f"{', '.join(names)}: {cause}" for cause, names in names_by_cause.items()]
+
+
+def looks_at(verdict: Verdict) -> list[str]:
+    """Its doubts, as lines below its message."""
+    return [f"Needs a look: {cause}" for cause in verdict.doubts]
+
+
+def _fields_of(kind: type[Verdict | Result], stored: dict[str, Any]) -> dict[str, Any]:
+    return {each.name: stored[each.name] for each in fields(kind) if each.name in stored}

@@ -1,0 +1,246 @@
+"""A student's files, and for each exercise the versions of its answer among them."""
+
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from vqalab.engine.model.course import Course
+from vqalab.engine.reading.course_folder import declared_files
+from vqalab.engine.reading.libraries import library_stamp
+from vqalab.engine.reading.program import Candidates, Program
+from vqalab.engine.reading.source_file import (
+    NOTEBOOK_ENDINGS,
+    SCRIPT_ENDINGS,
+    SourceFile,
+    Unreadable,
+    read_source,
+)
+from vqalab.engine.reading.statements import Effort
+from vqalab.engine.reading.unread import notes_on_unread
+from vqalab.engine.sources.course_catalogue import catalogue_of
+from vqalab.errors import UsageError
+
+MAX_FILE_BYTES = 100 * 2**20
+MAX_FILES = 500
+MAX_VERSIONS = 8
+
+_IGNORED_FOLDERS = {
+    *("__macosx", "__pycache__", "node_modules", "site-packages", "dist-packages", "venv"),
+    *("vqalab", "vqalab_staff"),
+}
+_ENDINGS = (*SCRIPT_ENDINGS, *NOTEBOOK_ENDINGS)
+
+
+@dataclass
+class Submission:
+    order: list[str]  # the course's exercises
+    versions: dict[str, list[Program]] = field(default_factory=dict)  # of those that are started
+    stubs: dict[str, Program] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)  # why an exercise cannot be graded
+    notes: list[str] = field(default_factory=list)
+    root: Path | None = None  # the folder that the files' paths start from
+    gates: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the parts of each
+
+    @property
+    def holders(self) -> dict[str, list[str]]:
+        return {name: [p.path for p in programs] for name, programs in self.versions.items()}
+
+    @property
+    def files(self) -> list[str]:
+        """Those that hold the work; where nothing is started, those that hold the stubs."""
+        started = [program for programs in self.versions.values() for program in programs]
+        return sorted({file.path for p in started or self.stubs.values() for file in p.files})
+
+    def earlier(self, name: str) -> list[str]:
+        """The exercises before this one that it calls."""
+        used = {used for program in self.versions.get(name, []) for used in program.uses}
+        return [other for other in self.order[: self.order.index(name)] if other in used]
+
+    def calls(self, name: str, other: str) -> bool:
+        return other in self.earlier(name)
+
+    def fingerprint(self, name: str) -> str:
+        """Changes with whatever in the files, or in what they import, a verdict depends on."""
+        if name in self.gates and name not in self.order:
+            return _digest([self.fingerprint(part) for part in self.gates[name]])
+        stubs = [self.stubs[name]] if name in self.stubs else []
+        programs = self.versions.get(name) or stubs
+        return _digest(
+            [_essence(program, name) for program in programs],
+            sys.version,
+            self.problems.get(name),
+            [self.fingerprint(other) for other in self.earlier(name)],
+        )
+
+
+def _essence(program: Program, name: str) -> list[object]:
+    file = program.files[0]
+    cells = [file.locate(statement.line)[0] or 0 for statement in program.statements]
+    # Only the order in which the cells ran matters, and not how often.
+    order = sorted(set(cells) & file.history.turns.keys(), key=file.history.turns.__getitem__)
+    return [
+        (program.to_json(), program.skipped, len(program.late_stubs), program.aliases),
+        (file.cells, order, file.history.passes.get(name), sorted(file.history.prose)),
+        library_stamp(program.libraries),
+    ]
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+def is_ignored(relative_path: str) -> bool:
+    """True for what cannot be a student's work: other kinds of file, tools' folders, vqalab."""
+    *folders, name = relative_path.lower().split("/")
+    return (
+        not name.endswith(_ENDINGS)
+        or name.startswith(".")
+        or any(folder.startswith(".") or folder in _IGNORED_FOLDERS for folder in folders)
+    )
+
+
+def usual_work() -> Path:
+    """Where to look when no path is given: all of a kit, but only the stubs of a checkout."""
+    return Path() if Path("notebooks").is_dir() else Path("assignments")
+
+
+def source_paths(path: Path) -> list[Path]:
+    """The files under a path that may hold work. Links to folders are not followed."""
+    if path.is_file():
+        if not path.name.lower().endswith(_ENDINGS):
+            raise UsageError(f"{path} is neither a .py file nor a notebook.")
+        packages = [init.parent for init in path.parent.glob("*/__init__.py")]
+        beside = [*path.parent.glob("*.py"), *(f for p in packages for f in p.rglob("*.py"))]
+        beside = [f for f in beside if not is_ignored(f.relative_to(path.parent).as_posix())]
+        return [path, *(other for other in sorted(beside)[:MAX_FILES] if other != path)]
+    if not path.is_dir():
+        raise UsageError(f"There is no file or folder at {path}.")
+    found: list[Path] = []
+    for folder, inner, names in os.walk(path):
+        inner[:] = sorted(name for name in inner if not is_ignored(f"{name}/any.py"))
+        found += [Path(folder, name) for name in sorted(names) if not is_ignored(name)]
+        if len(found) > MAX_FILES:
+            raise UsageError(f"{path} holds more than {MAX_FILES} Python files and notebooks.")
+    return [file for file in found if file.is_file()]
+
+
+def read_submission(path: Path, course: Course) -> Submission:
+    """Read a folder, or one file together with what it imports from beside it."""
+    root, files = path if path.is_dir() else path.parent, {}
+    for file in source_paths(path):
+        try:
+            with file.open("rb") as stream:
+                files[file.relative_to(root).as_posix()] = stream.read(MAX_FILE_BYTES + 1)
+        except OSError as error:
+            if file == path or path.is_dir():
+                raise UsageError(f"{file} could not be read: {error.strerror}.") from error
+    submission = assemble(files, course, only=None if path.is_dir() else path.name)
+    submission.root = root
+    if path.is_dir():
+        not_started = [name for name in course.written if name not in submission.versions]
+        submission.notes += notes_on_unread(path, not_started, is_ignored)
+    return submission
+
+
+def assemble(files: Mapping[str, bytes], course: Course, only: str | None = None) -> Submission:
+    """Find each exercise by its name, in whichever of these files defines it."""
+    submission = Submission(list(course.homes), gates=dict(catalogue_of(course).parts))
+    provided = declared_files(course.folder)
+    sources, unreadable = _read_all(_missing_helpers(files, provided) | dict(files), only)
+    submission.notes += unreadable.values()
+
+    # The course's own files may be imported, but what they define is nobody's answer.
+    given = {source.path for source in sources if source.is_copy_of_any(provided)}
+    holders = [
+        Candidates(source, sources, course.homes, given)
+        for source in sources
+        if only in (None, source.path) and source.path not in given
+    ]
+    for name, assignment in course.homes.items():
+        effort, programs = _best_versions(holders, name, assignment)
+        if effort == Effort.STUB:
+            if programs:
+                submission.stubs[name] = min(programs, key=lambda p: not p.path.endswith(".py"))
+            for path, cause in unreadable.items():
+                if _is_named_for(path, assignment):
+                    submission.problems[name] = cause
+        elif len(programs) > MAX_VERSIONS:
+            submission.problems[name] = f"There are more than {MAX_VERSIONS} versions of {name}."
+            submission.notes.append(submission.problems[name])
+        else:
+            submission.versions[name] = programs
+    if not submission.files and not submission.notes:
+        submission.notes.append("No .py file or notebook in it defines an exercise of the course.")
+    return submission
+
+
+def _read_all(
+    files: Mapping[str, bytes], only: str | None
+) -> tuple[list[SourceFile], dict[str, str]]:
+    """Those that can be read, and by path, why the others cannot."""
+    sources, unreadable = [], {}
+    for path, content in sorted(files.items()):
+        try:
+            if len(content) > MAX_FILE_BYTES:
+                raise Unreadable(f"it is larger than {MAX_FILE_BYTES >> 20} MB")
+            if path == only or not is_ignored(path):
+                sources.append(read_source(path, content))
+        except Unreadable as error:
+            if only in (None, path):
+                unreadable[path] = f"{path} could not be read: {error}."
+    return sources, unreadable
+
+
+def _missing_helpers(files: Mapping[str, bytes], provided: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The course's own modules, which a student need not hand in."""
+    return {
+        path: content
+        for path, content in provided.items()
+        if path.endswith(".py") and not any(f"/{own}".endswith(f"/{path}") for own in files)
+    }
+
+
+class _Rank(NamedTuple):
+    """Of the files that have an exercise, those of the highest rank hold its answer."""
+
+    counts_as: Effort
+    is_named_for_it: bool
+    effort: Effort
+    has_plain_ending: bool
+
+
+def _best_versions(
+    holders: list[Candidates], name: str, assignment: str
+) -> tuple[Effort, list[Program]]:
+    """Those of the highest rank, and of files with the same code the first."""
+    ranks = {holder: _rank(holder, name, assignment) for holder in holders}
+    best = max(filter(None, ranks.values()), default=None)
+    if best is None:
+        return Effort.STUB, []
+    programs: dict[str, Program] = {}
+    for program in (holder.program(name) for holder in holders if ranks[holder] == best):
+        programs.setdefault(_digest(program.code), program)
+    return best.counts_as, list(programs.values())
+
+
+def _rank(holder: Candidates, name: str, assignment: str) -> _Rank | None:
+    effort = holder.effort(name)
+    if effort is None:
+        return None
+    path = holder.source.path
+    is_named = _is_named_for(path, assignment)
+    # The assignment's own file decides which other file's answer counts, and how.
+    passes_on = effort == Effort.OTHER and is_named and holder.imports(name)
+    is_plain = path.lower().endswith((".py", ".ipynb"))
+    return _Rank(Effort.DEFINITION if passes_on else effort, is_named, effort, is_plain)
+
+
+def _is_named_for(path: str, assignment: str) -> bool:
+    number, _, topic = assignment.lower().partition("_")
+    stem = PurePosixPath(path).stem.lower()
+    return number in re.split(r"[^a-z0-9]+", stem) or (topic or number) in stem

@@ -1,0 +1,1 @@
+"""Where cases and expected results come from."""

@@ -1,0 +1,1 @@
+"""The source that an author's torch solution is, and its recording."""

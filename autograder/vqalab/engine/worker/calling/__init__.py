@@ -1,0 +1,1 @@
+"""Calling an answer, and reporting what it did."""

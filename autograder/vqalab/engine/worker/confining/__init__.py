@@ -1,0 +1,1 @@
+"""What a worker may do, and for how long."""

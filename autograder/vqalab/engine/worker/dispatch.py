@@ -1,0 +1,193 @@
+"""Calling an answer and reporting what it did. A Runner sees inputs, never what is expected."""
+
+import functools
+import importlib
+import re
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from vqalab.engine.model.catalogue import DEFAULT, installed_catalogue
+from vqalab.engine.model.exercise import Arrays
+from vqalab.engine.worker import wire
+from vqalab.engine.worker.calling import reporting
+from vqalab.engine.worker.calling.invocation import Unfit
+from vqalab.engine.worker.calling.object_server import Server
+from vqalab.engine.worker.calling.observing import own_frames, quote
+from vqalab.engine.worker.calling.stand_ins import stand_in, unobserved
+from vqalab.engine.worker.calling.uncompiled import uncompiled
+from vqalab.engine.worker.confining.supervision import OutOfTime, supervised
+from vqalab.engine.worker.loading.course_code import course_function
+from vqalab.engine.worker.loading.loader import Loader, Mishap
+from vqalab.engine.worker.wire import Message
+
+MAX_MISHAPS = 50
+
+
+@functools.cache
+def warm_up() -> None:
+    """Pay for what torch imports on first use now, and not out of an answer's time."""
+    importlib.import_module("jaxtyping").Float  # noqa: B018  (every stub imports it)
+    for device in ("cpu", "meta"):
+        ones = torch.ones(2, 2, device=device)
+        torch.einsum("ij,jk->ik", (ones @ ones).tanh() * 2, ones).softmax(dim=1).sum(dim=1)
+
+
+class Runner:
+    """Answers "load", "run", "call", "bundle", "test" and "train", in a worker or right here."""
+
+    def __init__(
+        self,
+        disposable: bool,
+        root: Path | None = None,
+        provided: Mapping[str, bytes] | None = None,
+    ) -> None:
+        self.provided = provided or {}  # the course's declared files
+        self._server = Server()
+        self.disposable, self.root = disposable, root and root.resolve()
+        self.answers: dict[str, Any] = {}
+        self.last_error: BaseException | None = None
+        self._loaders: dict[str, Loader] = {}
+
+    @property
+    def load_failures(self) -> list[tuple[str, BaseException]]:
+        return [failure for loader in self._loaders.values() for failure in loader.failures]
+
+    def handle(self, request: dict[str, Any], arrays: Arrays) -> Message:
+        with uncompiled():
+            if request["do"] == "bundle":
+                return self._handle_all(wire.unbundle((request, arrays)))
+            return self._handle(request, arrays)
+
+    def close(self) -> None:
+        """In the student's process, undo what loading did to the working folder and to imports."""
+        for loader in self._loaders.values():
+            loader.close()
+
+    def stand_in_for(self, name: str, catalogue: str, oracle: Mapping[str, str] | None) -> Any:
+        """From the code of an author's oracle, or else from an installed loop reference."""
+        if oracle:
+            return unobserved(course_function(oracle, self.provided))
+        return stand_in(installed_catalogue(catalogue).exercises[name])
+
+    def _handle_all(self, messages: list[Message]) -> Message:
+        """Up to the first error: each further one might take the whole time limit again."""
+        replies = []
+        for request, arrays in messages:
+            replies.append(self._handle(request, arrays))
+            if "error" in replies[-1][0]:
+                break
+        return wire.bundle(replies)
+
+    def _handle(self, request: dict[str, Any], arrays: Arrays) -> Message:
+        if request["do"] in ("load", "run"):
+            return self._load(request), {}
+        action = {"train": self._train, "call": self._call, "test": self._test}[request["do"]]
+        reply: dict[str, Any] = {}
+        results: Arrays = {}
+        try:
+            with supervised(
+                request["seconds"], self.disposable, request.get("prints", False)
+            ) as printed:
+                action(request, arrays, reply, results)
+        except (Exception, SystemExit, OutOfTime) as error:
+            reply["error"] = self._describe(error)
+        except KeyboardInterrupt as error:
+            if not self.disposable:
+                raise
+            reply["error"] = self._describe(error)
+        return reply | {"printed": printed.getvalue()}, results
+
+    def _load(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Start on programs, or run one more statement of one. The reply says how it stands."""
+        supervise = functools.partial(supervised, request["seconds"], self.disposable)
+        if request["do"] == "run":
+            loader = self._loaders[request["name"]]
+            known = len(loader.mishaps)
+            loader.run(request["line"], request["text"], supervise)
+            return self._loaded(request["name"], loader.mishaps[known:])
+        catalogue, oracles = request.get("catalogue", DEFAULT), request.get("oracles", {})
+        stand_ins = {
+            name: self.stand_in_for(name, catalogue, oracles.get(name))
+            for name in request["stand_ins"]
+        }
+        installed = list(installed_catalogue(catalogue).exercises)
+        course = {"names": request.get("names", installed), "provided": self.provided}
+        reply: dict[str, Any] = {}
+        for name, files in request["programs"].items():
+            setting = request.get("settings", {}).get(name, {}) | course
+            self._loaders[name] = Loader(files, supervise, stand_ins, self.root, **setting)
+            reply = self._loaded(name, self._loaders[name].mishaps)
+            if "error" in reply:
+                break
+        return reply
+
+    def _loaded(self, name: str, mishaps: list[Mishap]) -> dict[str, Any]:
+        reply: dict[str, Any] = {
+            "mishaps": [
+                self._describe(each.error) | {"frames": [[each.path, each.line, each.text[:200]]]}
+                for each in mishaps[:MAX_MISHAPS]
+            ]
+        }
+        if torch.get_default_device().type != "cpu":  # as a notebook that had a GPU may set it
+            torch.set_default_device(None)
+        self.answers[name] = self._loaders[name].namespace.get(name)
+        if not callable(self.answers[name]):
+            absent = NameError(f"{name} is not a function or a class", name=name)
+            reply["error"] = self._describe(absent)
+        return reply
+
+    def _cause(self, error: BaseException) -> BaseException:
+        """The cause of a missing name is the statement that failed to make it, and so on."""
+        for text, earlier in reversed(self.load_failures):
+            name = error.name if isinstance(error, NameError) else None
+            if name and earlier is not error and _binds(text, name):
+                error = earlier
+        return error
+
+    def _describe(self, error: BaseException) -> dict[str, Any]:
+        error = self._cause(error)
+        self.last_error = error
+        frames, text = own_frames(traceback.walk_tb(error.__traceback__)), str(error)[:1000]
+        if isinstance(error, SyntaxError) and error.filename and error.lineno:
+            frames, text = [quote(error.filename, error.lineno)], error.msg
+        kind = "raised"
+        if isinstance(error, OutOfTime):
+            kind = "timeout"
+        elif isinstance(error, MemoryError) or re.search("allocate memory|bad_alloc", text):
+            kind = "memory"
+        elif isinstance(error, SystemExit):
+            kind = "exit"
+        elif isinstance(error, Unfit):
+            kind = "unfit"
+        elif isinstance(error, NotImplementedError) and frames and "raise" in frames[-1][2]:
+            kind = "unwritten"
+        return {"kind": kind, "type": type(error).__name__, "text": text, "frames": frames}
+
+    def _train(self, request: dict, arrays: Arrays, reply: dict, results: Arrays) -> None:
+        trainer = request.get("trainer") or installed_catalogue().gates[request["name"]].trainer()
+        train = course_function(trainer, self.provided)
+        inputs = {name: array.copy() for name, array in arrays.items()}
+        if "module" in trainer:
+            results |= train(request["name"], self.answers, inputs)
+        else:
+            results |= reporting.train_with(train, self.answers, inputs)
+
+    def _call(self, request: dict, arrays: Arrays, reply: dict, results: Arrays) -> None:
+        answer = self.answers[request["name"]]
+        if driver := request.get("call", {}).get("driver"):
+            answer = functools.partial(course_function(driver, self.provided), answer)
+        reporting.call(answer, request, arrays, reply, results)
+
+    def _test(self, request: dict, arrays: Arrays, reply: dict, results: Arrays) -> None:
+        self._server.serve(self.answers[request["name"]], request, arrays, reply, results)
+
+
+def _binds(statement: str, name: str) -> bool:
+    """Whether it seems meant to bind this name, also if it does not parse."""
+    word = re.escape(name)
+    binding = rf"\b(def|class|as|import|for)\s+{word}\b|^[\w\s,]*\b{word}\b[\w\s,:]*=[^=]"
+    return bool(re.search(binding, statement, re.MULTILINE))

@@ -1,0 +1,1 @@
+"""Running a student's files, and a course's own code."""

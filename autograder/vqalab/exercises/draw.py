@@ -1,3 +1,0 @@
-"""Another name for `vqalab.specs.draw`."""
-
-from vqalab.specs.draw import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Another name for `vqalab.specs.loops`."""
-
-from vqalab.specs.loops import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Another name for `vqalab.grading.diagnosis.shrink`."""
-
-from vqalab.grading.diagnosis.shrink import *  # noqa: F403

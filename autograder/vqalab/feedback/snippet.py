@@ -1,3 +1,0 @@
-"""Another name for `vqalab.grading.diagnosis.snippet`."""
-
-from vqalab.grading.diagnosis.snippet import *  # noqa: F403

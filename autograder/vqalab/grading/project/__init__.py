@@ -1,1 +1,0 @@
-"""A project: a gate whose model and training are both the student's, within limits."""
