@@ -9,7 +9,7 @@ import pytest
 from kit_support import A1, A3, Staff, run_in, unzip
 from support import solution_text
 from vqalab.errors import UsageError
-from vqalab.exercises import EXERCISES
+from vqalab.visual_qa.exercises import EXERCISES
 from vqalab_staff.archives import read_folder
 from vqalab_staff.lessons.weeks import through
 from vqalab_staff.release.build import build
@@ -17,7 +17,7 @@ from vqalab_staff.release.build import build
 LIST_CHECKS = """
 import json
 from vqalab.engine.facade import load_course
-from vqalab.exercises import EXERCISES
+from vqalab.visual_qa.exercises import EXERCISES
 from vqalab.engine.facade import public_suite
 public_suite().prepare(load_course().select(training=False))
 mistakes = {name: len(exercise.mistakes) for name, exercise in EXERCISES.items()}

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from vqalab.engine.facade import Exercise, installed_catalogue
+from vqalab.files import PACKAGE_FOLDER
 from vqalab_staff.archives import Files
 
 
@@ -28,7 +29,7 @@ def keep_checks(package: Files, exercises: Collection[str], lessons: Files) -> F
     """The package without other exercises' references and mistakes, or what only they used."""
     kept, shared = dict(package), []
     installed = installed_catalogue().exercises.values()
-    folders = tuple({f"vqalab/{checks_file(each).parent.name}/" for each in installed})
+    folders = tuple({f"{_in_a_kit(checks_file(each).parent)}/" for each in installed})
     for name in (n for n in package if n.startswith(folders) and n.endswith(".py")):
         source = package[name].decode()
         if not any(map(_specified_by, ast.parse(source).body)):
@@ -46,6 +47,10 @@ def keep_checks(package: Files, exercises: Collection[str], lessons: Files) -> F
         )
         kept[name] = _without(source, before - after).encode()
     return kept
+
+
+def _in_a_kit(path: Path) -> str:
+    return path.resolve().relative_to(PACKAGE_FOLDER.parent).as_posix()
 
 
 def _specified_by(node: ast.stmt) -> str | None:

@@ -18,7 +18,6 @@ install=(venv/bin/pip install -q --no-cache-dir -c source/public/constraints.txt
 # Make the data now, so that no submission has to.
 cd source
 VQALAB_CACHE="$PWD/cache" ../venv/bin/python -c '
-from vqalab.course import load_course
-from vqalab.grading.suite import public_suite
+from vqalab.engine.facade import load_course, public_suite
 public_suite().prepare(load_course())'
 chmod -R go= .
