@@ -11,8 +11,8 @@ from typing import Annotated
 import typer
 
 from vqalab.engine.judging.judge import Judge
-from vqalab.engine.model.course import load_course
 from vqalab.engine.model.verdict import Verdict
+from vqalab.engine.reading.course_file import load_course
 from vqalab.engine.reading.submission import assemble
 from vqalab_staff.hidden import hidden_suite
 

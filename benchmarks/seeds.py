@@ -9,7 +9,7 @@ from pathlib import Path
 import typer
 
 from vqalab.engine.judging.judge import Judge
-from vqalab.engine.model.course import load_course
+from vqalab.engine.reading.course_file import load_course
 from vqalab.engine.sources.suite import public_suite
 from vqalab_staff.hidden import hidden_suite
 

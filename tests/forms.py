@@ -22,7 +22,7 @@ from traitlets.config import Config
 
 from support import IMPORTS, SOLUTIONS
 from vqalab.engine.judging.judge import Judge
-from vqalab.engine.model.course import load_course
+from vqalab.engine.reading.course_file import load_course
 from vqalab.engine.reading.submission import assemble
 from vqalab.engine.sources.suite import public_suite
 

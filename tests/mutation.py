@@ -14,7 +14,7 @@ from collections import Counter
 from equivalent_mutants import EQUIVALENT
 from support import SOLUTIONS, solution_of, verdict_after_a_pass, verdict_of
 from vqalab.engine.judging.judge import Judge
-from vqalab.engine.model.course import load_course
+from vqalab.engine.reading.course_file import load_course
 from vqalab.engine.sources.suite import public_suite
 from vqalab_staff.hidden import hidden_suite
 from vqalab_staff.release import mutants
@@ -43,9 +43,9 @@ def mutants_of(name, differentiable):
 
 
 def all_mutants(course):
-    from vqalab.visual_qa.exercises import EXERCISES
+    from vqalab.visual_qa.exercises import REFERENCES
 
-    return [m for n in course.exercises for m in mutants_of(n, EXERCISES[n].returns == "floats")]
+    return [m for n in course.exercises for m in mutants_of(n, REFERENCES[n].returns == "floats")]
 
 
 def survives(judge, mutant):

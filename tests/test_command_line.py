@@ -77,7 +77,7 @@ def test_a_failure_in_every_format(vqalab, tmp_path, monkeypatch):
 
 def test_the_last_example_is_shown_again(public_judge, monkeypatch):
     from support import verdict_of
-    from vqalab.engine.model.draw import Recipe
+    from vqalab.engine.model.recipe import Recipe
 
     last = Recipe({"N": 3, "R": 2, "d": 1, "k": 1}, seed=4)
     monkeypatch.setattr(public_judge, "last_failures", {"SANLayer": last})

@@ -2,7 +2,7 @@
 
 import pytest
 
-from vqalab.engine.model.course import load_course
+from vqalab.engine.reading.course_file import load_course
 from vqalab.errors import UsageError
 
 TWO_ESSAYS = """

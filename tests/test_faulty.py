@@ -261,6 +261,6 @@ def test_a_lost_parent_is_the_graders_fault(small_course, monkeypatch):
     monkeypatch.setenv("VQALAB_CONFINE", "")
     with Judge(small_course, public_suite()) as judge:
         assert (judge.confinement, judge.sandboxed) == ([], False)
-        judge._launcher._parent.kill()
+        judge._workers.launcher._parent.kill()
         with pytest.raises(GraderFault):
             grade(judge, doing("pass"))

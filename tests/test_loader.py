@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import IMPORTS, REPO, edited, solution_of
-from vqalab.engine.judging.live import load_parts
+from vqalab.engine.judging.saved_parts import load_parts
 from vqalab.engine.reading.source_file import MAX_CODE_CHARACTERS
 from vqalab.engine.reading.submission import assemble, read_submission
+from vqalab.engine.sources.course_catalogue import catalogue_of
 from vqalab.errors import UsageError
 
 RIGHT = solution_of("affinity")
@@ -203,7 +204,10 @@ def test_no_scratch_line_hides_a_definition(course, scratch):
 def test_a_fingerprint_follows_what_the_verdict_depends_on(course):
     def prints(text):
         submission = assemble({"a3.py": text.encode()}, course)
-        return [submission.fingerprint(name) for name in ("affinity", "CoAttention", "hiecoatt")]
+        return [
+            submission.fingerprint(name, catalogue_of(course).parts)
+            for name in ("affinity", "CoAttention", "hiecoatt")
+        ]
 
     both = f"{RIGHT}\n{solution_of('CoAttention')}\n"
     assert prints(both + "print('scratch')") == prints(both)

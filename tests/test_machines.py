@@ -17,7 +17,7 @@ import pytest
 
 from kit_support import Staff, run_in, unzip
 from support import IMPORTS, edited, solution_of
-from vqalab.engine.worker.confining.sandbox import OUT_OF_TIME_STATUS
+from vqalab.engine.worker.confining.limits import OUT_OF_TIME_STATUS
 from vqalab.engine.worker.confining.supervision import OutOfTime, supervised
 
 

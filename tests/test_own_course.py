@@ -22,7 +22,7 @@ from staff_support import result, staff, write
 from support import REPO
 from vqalab.engine.judging.judge import Judge
 from vqalab.engine.judging.live import LiveJudge
-from vqalab.engine.model.course import load_course
+from vqalab.engine.reading.course_file import load_course
 from vqalab.engine.reading.submission import assemble
 from vqalab.engine.sources.suite import public_suite
 from vqalab.errors import UsageError
@@ -150,8 +150,8 @@ def test_a_hidden_test_counts_only_for_the_staff(judges):
 
 def test_the_recorded_results_earn_nothing_in_the_hidden_suite(judges):
     table = {
-        repr(list(case.draw.options.values())[:2]) + repr(case.draw.options["unknown"]): list(
-            case.expected[0][()]
+        repr(list(case.inputs.options.values())[:2]) + repr(case.inputs.options["unknown"]): list(
+            case.expected.results[0][()]
         )
         for case in judges[0].suite.plan("tokenize").cases
     }

@@ -17,11 +17,12 @@ from vqalab.authoring import Lab
 from vqalab.data import decode
 from vqalab.engine.judging.judge import Judge
 from vqalab.engine.judging.live import LiveJudge
-from vqalab.engine.model.catalogue import installed_catalogue
-from vqalab.engine.model.course import load_course
+from vqalab.engine.reading.course_file import load_course
+from vqalab.engine.reading.origins import installed_catalogue
 from vqalab.engine.reading.submission import assemble
 from vqalab.engine.sources.course_catalogue import catalogue_of
 from vqalab.engine.sources.suite import public_suite
+from vqalab.engine.worker.dispatch import Dispatcher
 from vqalab.engine.worker.training.weights import weights_of
 from vqalab.errors import UsageError
 from vqalab_staff.archives import write_folder
@@ -169,12 +170,15 @@ return model"""
     assert "would have earned 100%" in verdict.doubts[0]
 
 
-def test_the_test_inputs_arrive_only_after_the_training(course):
-    judge, sent = LiveJudge(course, hidden_suite(SEED)), []
+def test_the_test_inputs_arrive_only_after_the_training(course, monkeypatch):
+    judge, sent, handle = LiveJudge(course, hidden_suite(SEED)), [], Dispatcher.handle
+
+    def noting(dispatcher, request, arrays):
+        sent.append(arrays)
+        return handle(dispatcher, request, arrays)
 
     def fit_line(x, y):
-        handle = judge.runner.handle
-        judge.runner.handle = lambda request, arrays: sent.append(arrays) or handle(request, arrays)
+        monkeypatch.setattr(Dispatcher, "handle", noting)
         sent.append({"x": x, "y": y})
         return nn.Linear(4, 1)
 
@@ -290,8 +294,9 @@ def test_no_training_skips_it_and_a_crash_costs_nothing_else(tmp_path):
 
 def test_a_kit_may_lack_the_exercises_of_installed_gates(tmp_path, monkeypatch):
     cut_down = replace(installed_catalogue(), exercises={})
-    monkeypatch.setattr("vqalab.engine.sources.course_catalogue._installed", lambda _: cut_down)
-    assert assemble({"p1.py": answer().encode()}, toy_course(tmp_path)).files == ["p1.py"]
+    monkeypatch.setattr("vqalab.engine.reading.origins.installed_catalogue", lambda _: cut_down)
+    parts = catalogue_of(toy_course(tmp_path)).parts
+    assert (parts["san"], parts["fit_line"]) == (("SANLayer",), ())
 
 
 def test_the_release_reports_the_solutions_spread(course):

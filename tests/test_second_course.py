@@ -15,7 +15,7 @@ from staff_support import write
 from vqalab.authoring import Lab, output
 from vqalab.engine.judging.judge import Judge
 from vqalab.engine.judging.live import LiveJudge
-from vqalab.engine.model.course import load_course
+from vqalab.engine.reading.course_file import load_course
 from vqalab.engine.reading.submission import assemble
 from vqalab.engine.sources.suite import public_suite
 from vqalab.errors import UsageError

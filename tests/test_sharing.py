@@ -100,7 +100,7 @@ def test_the_compiler_is_imported_only_for_an_answer_that_uses_it(course, monkey
         submission = read_submission(SOLUTIONS, judge.course)
         assert judge.grade(submission).score == sum(judge.course.points.values())
         request = {"do": "run", "name": FIRST, "line": 1, "text": is_absent, "seconds": 5}
-        assert judge._kept.handle(request, {})[0] == {"mishaps": []}
+        assert judge._workers._kept.handle(request, {})[0] == {"mishaps": []}
 
         assert verdict_of(judge, SECOND, on_the_cpu).check == "device"
         assert verdict_of(judge, SECOND, f"@torch.compile\n{solution_of(SECOND)}").score == 3

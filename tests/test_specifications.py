@@ -11,9 +11,8 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vqalab.engine.diagnosis.probes import variant
-from vqalab.engine.model.draw import Recipe
-from vqalab.engine.model.loops import attend
+from vqalab.engine.model.case import Case
+from vqalab.engine.model.exercise import properties_of
 from vqalab.engine.model.properties import (
     order_is_irrelevant,
     padding_changes_nothing,
@@ -21,8 +20,11 @@ from vqalab.engine.model.properties import (
     sums_to_one,
     zero_where_masked,
 )
-from vqalab.engine.sources.suite import Case, properties_of, public_suite, recipes, with_sizes
-from vqalab.visual_qa.exercises import EXERCISES
+from vqalab.engine.model.recipe import Recipe, with_sizes
+from vqalab.engine.sources.loops.planning import recipes
+from vqalab.engine.sources.loops.scalars import attend
+from vqalab.engine.sources.suite import public_suite
+from vqalab.visual_qa.exercises import EXERCISES, REFERENCES
 from vqalab_staff.hidden import hidden_suite
 
 
@@ -48,8 +50,8 @@ BUILT_INS = {
 
 def cases(name, regimes=None):
     exercise = EXERCISES[name]
-    listed = ["ordinary", *exercise.regimes] if regimes is None else regimes
-    drawn = st.one_of([recipes(exercise, smallest=1, largest=4, regime=r) for r in listed])
+    listed = ["ordinary", *REFERENCES[name].regimes] if regimes is None else regimes
+    drawn = st.one_of([recipes(exercise.axes, smallest=1, largest=4, regime=r) for r in listed])
     return drawn.map(lambda recipe: Case(exercise, recipe))
 
 
@@ -62,32 +64,33 @@ def test_each_forbidden_built_in_is_an_oracle():
 def test_the_reference_agrees_with_the_built_in(name, data):
     case = data.draw(cases(name))
     inputs = {
-        n: torch.tensor(a, requires_grad=a.dtype.kind == "f") for n, a in case.draw.arrays.items()
+        n: torch.tensor(a, requires_grad=a.dtype.kind == "f") for n, a in case.inputs.arrays.items()
     }
     results = BUILT_INS[name](*inputs.values())
     results = results if isinstance(results, tuple) else [results]
-    for result, expected in zip(results, case.expected, strict=True):
+    for result, expected in zip(results, case.expected.results, strict=True):
         np.testing.assert_allclose(result.detach(), expected, rtol=1e-7, atol=1e-7)
     sum(
-        (r * torch.tensor(c)).sum() for r, c in zip(results, case.cotangents, strict=True)
+        (r * torch.tensor(c)).sum() for r, c in zip(results, case.inputs.cotangents, strict=True)
     ).backward()
     for key, expected in case.gradients.items():
-        kept = ~np.broadcast_to(case.draw.unchecked.get(key, False), expected.shape)
+        kept = ~np.broadcast_to(case.inputs.unchecked.get(key, False), expected.shape)
         np.testing.assert_allclose(
             inputs[key].grad.numpy()[kept], expected[kept], rtol=1e-6, atol=1e-5
         )
 
 
-@pytest.mark.parametrize("name", [name for name, e in EXERCISES.items() if e.returns == "floats"])
+@pytest.mark.parametrize("name", [name for name, e in REFERENCES.items() if e.returns == "floats"])
 @given(data=st.data())
 def test_the_references_gradients_are_its_slopes(name, data):
     case, step = data.draw(cases(name, ["ordinary"])), 1e-6
-    towards = {key: case.draw.random.normal(size=g.shape) for key, g in case.gradients.items()}
+    chance = np.random.default_rng(case.recipe.seed)
+    towards = {key: chance.normal(size=g.shape) for key, g in case.gradients.items()}
 
     def loss(distance):
-        moved = {key: case.draw.arrays[key] + distance * way for key, way in towards.items()}
-        results = case.exercise.evaluate(case.draw.arrays | moved)
-        return sum((r * c).sum() for r, c in zip(results, case.cotangents, strict=True))
+        moved = {key: case.inputs.arrays[key] + distance * way for key, way in towards.items()}
+        results = REFERENCES[name].evaluate(case.inputs.arrays | moved)
+        return sum((r * c).sum() for r, c in zip(results, case.inputs.cotangents, strict=True))
 
     slope = sum((case.gradients[key] * way).sum() for key, way in towards.items())
     assert (loss(step) - loss(-step)) / (2 * step) == pytest.approx(slope, rel=1e-4, abs=1e-6)
@@ -100,14 +103,16 @@ def test_the_reference_keeps_its_promises(name, data):
     exercise = case.exercise
 
     def run(arrays):
-        results = exercise.evaluate(arrays, **case.draw.options)
+        results = REFERENCES[name].evaluate(arrays, **case.inputs.options)
         return dict(zip(exercise.outputs, results, strict=True))
 
-    assert [r.shape for r in case.expected] == [
+    assert [r.shape for r in case.expected.results] == [
         case.recipe.shape(a) for a in exercise.outputs.values()
     ]
     assert [
-        p.promise for p in properties_of(exercise) if not p.holds(exercise, case.draw, run)
+        p.promise
+        for p in properties_of(exercise)
+        if not p.holds(exercise.outputs, case.inputs, run)
     ] == []
 
 
@@ -122,21 +127,20 @@ def test_the_reference_keeps_its_promises(name, data):
     ],
 )
 def test_each_kind_of_promise_can_be_broken(promise, normalise):
-    exercise = EXERCISES["memory_attention"]
+    exercise = REFERENCES["memory_attention"]
+    case = Case(EXERCISES[exercise.name], Recipe({"B": 4, "T": 5, "d": 3}, seed=1234))
 
     def run(arrays):
         return dict(
             zip(exercise.outputs, exercise.evaluate(arrays, normalise=normalise), strict=True)
         )
 
-    assert not promise.holds(
-        exercise, exercise.draw(Recipe({"B": 4, "T": 5, "d": 3}, seed=1234)), run
-    )
+    assert not promise.holds(exercise.outputs, case.inputs, run)
 
 
 @pytest.mark.parametrize("name", EXERCISES)
 def test_known_mistakes_differ_from_the_reference_and_from_each_other(name):
-    exercise = EXERCISES[name]
+    exercise, reference = EXERCISES[name], REFERENCES[name]
     probes = [
         Case(
             exercise,
@@ -145,11 +149,11 @@ def test_known_mistakes_differ_from_the_reference_and_from_each_other(name):
             ),
         )
         for index, (regime, (rows, size)) in enumerate(
-            itertools.product(["ordinary", "ordinary", *exercise.regimes], [(3, 3), (4, 4)])
+            itertools.product(["ordinary", "ordinary", *reference.regimes], [(3, 3), (4, 4)])
         )
     ]
-    longest = dict.fromkeys(exercise.axes, 3) | dict.fromkeys(exercise.no_loops.split()[:2], 12)
-    probes.append(Case(exercise, Recipe(with_sizes(exercise, range(2, 9)), seed=2999)))
+    longest = dict.fromkeys(exercise.axes, 3) | dict.fromkeys(reference.no_loops.split()[:2], 12)
+    probes.append(Case(exercise, Recipe(with_sizes(exercise.axes, range(2, 9)), seed=2999)))
     probes += [Case(exercise, Recipe(longest, seed=seed)) for seed in (3000, 3001, 3002)]
 
     def behaviour(results_of):
@@ -163,10 +167,10 @@ def test_known_mistakes_differ_from_the_reference_and_from_each_other(name):
         assert any(found)
         return json.dumps(found)
 
-    names = {behaviour(lambda case: case.expected): "right"}
+    names = {behaviour(lambda case: case.expected.results): "right"}
     for mistake in exercise.mistakes:
         if not mistake.fits and mistake.name != "norm-detached":  # that one has the right values
-            key = behaviour(lambda case, mistake=mistake: variant(mistake, case))
+            key = behaviour(lambda case, mistake=mistake: case.solved.results_with(mistake))
             assert names.setdefault(key, mistake.name) == mistake.name
 
 
@@ -191,4 +195,4 @@ def test_cases_do_not_change_with_the_version_of_hypothesis():
 def test_vqa_accuracy_is_the_benchmarks():
     answers = (np.arange(10) < np.arange(5)[:, None]) * 7
     arrays = {"predictions": np.full(5, 7), "answers": answers}
-    assert EXERCISES["vqa_accuracy"].evaluate(arrays)[0] == pytest.approx([0, 0.3, 0.6, 0.9, 1])
+    assert REFERENCES["vqa_accuracy"].evaluate(arrays)[0] == pytest.approx([0, 0.3, 0.6, 0.9, 1])

@@ -1,9 +1,10 @@
-"""The two errors that a command reports in one sentence."""
+"""The two errors that a command reports in one sentence, and help with wording them."""
 
+import difflib
 import io
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 
 class UsageError(Exception):
@@ -43,3 +44,10 @@ def run_app(app: Callable[[], object]) -> None:
     except GraderFault as error:
         print(f"The grader failed, not the submission: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """The end of a sentence about an unknown name."""
+    names = list(known)
+    close = difflib.get_close_matches(word, names, n=1)
+    return f"; did you mean '{close[0]}'?" if close else f"; choose from {', '.join(names)}."

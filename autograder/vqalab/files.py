@@ -1,10 +1,12 @@
-"""Where vqalab keeps what it can rebuild, and how it writes without losing anything."""
+"""Where vqalab lies, where it keeps what it can rebuild, and how it writes without loss."""
 
 import os
 import uuid
 from pathlib import Path
 
 PACKAGE_FOLDER = Path(__file__).resolve().parent  # vqalab's own
+# Where the staff's wheel keeps solutions/ and courses/, which a checkout has at its top.
+STAFF_FOLDER = PACKAGE_FOLDER.parent / "vqalab_staff"
 
 
 def cache_folder() -> Path:

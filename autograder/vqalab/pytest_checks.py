@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from vqalab.engine.judging.live import LiveJudge
-from vqalab.engine.model.course import load_course
+from vqalab.engine.reading.course_file import load_course
 from vqalab.engine.reading.submission import read_submission
 from vqalab.engine.sources.suite import public_suite
 from vqalab.errors import UsageError, printable
@@ -33,7 +33,7 @@ def checks_for(path: Path) -> Callable[..., None]:
         if verdict.snippet and request.config.getoption("usepdb", False):
             # Fail again for real, so that the debugger opens at the error, or beside the result.
             print(report)
-            exec(compile(verdict.snippet, "<example>", "exec"), {name: judge.runner.answers[name]})
+            exec(compile(verdict.snippet, "<example>", "exec"), {name: judge.answers[name]})
         pytest.fail(report, pytrace=False)
 
     return test

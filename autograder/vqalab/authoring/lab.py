@@ -13,11 +13,12 @@ from vqalab.authoring.parts import Answers, Found, saved_part
 from vqalab.authoring.snapshot import names_read, snapshot
 from vqalab.engine.feedback.html import verdict_html
 from vqalab.engine.judging.live import LiveJudge, scope_of
-from vqalab.engine.model.course import did_you_mean, load_course
 from vqalab.engine.model.verdict import Verdict
+from vqalab.engine.reading.course_file import load_course
 from vqalab.engine.reading.course_folder import declared_files
 from vqalab.engine.sources.course_catalogue import catalogue_of
 from vqalab.engine.sources.suite import public_suite
+from vqalab.errors import did_you_mean
 from vqalab.files import write_atomically
 
 if TYPE_CHECKING:

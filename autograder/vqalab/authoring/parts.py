@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from vqalab.authoring.snapshot import snapshot
-from vqalab.engine.judging.live import load_parts
+from vqalab.engine.judging.saved_parts import load_parts
 from vqalab.engine.model.course import Course
 from vqalab.errors import UsageError
 

@@ -5,7 +5,7 @@ import os
 from IPython import get_ipython
 
 from vqalab.engine.judging.live import LiveJudge
-from vqalab.engine.model.course import load_course
+from vqalab.engine.reading.course_file import load_course
 from vqalab.engine.sources.suite import public_suite
 from vqalab.errors import printable
 

@@ -6,35 +6,30 @@ Importing this module does not import torch. A name that needs it is loaded when
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from vqalab.engine.checking.checks import TOLERANCE
+from vqalab.engine.checking.tolerance import TOLERANCE
 from vqalab.engine.judging.judge import Judge
 from vqalab.engine.judging.launcher import Launcher
-from vqalab.engine.model.catalogue import installed_catalogue
-from vqalab.engine.model.course import (
-    DEFAULT_LIBRARIES,
-    Assignment,
-    Course,
-    LatePolicy,
-    Limits,
-    did_you_mean,
-    load_course,
-)
+from vqalab.engine.model.case import Case, Plan, plan_of
+from vqalab.engine.model.course import DEFAULT_LIBRARIES, Assignment, Course, LatePolicy, Limits
 from vqalab.engine.model.declared import Gate, PlainTest, Promise, Rules, WrongAnswer
-from vqalab.engine.model.draw import Draw
-from vqalab.engine.model.exercise import Exercise
+from vqalab.engine.model.exercise import Exercise, properties_of
 from vqalab.engine.model.plain import encode, is_boxed
 from vqalab.engine.model.project import Project
+from vqalab.engine.model.recipe import with_sizes
 from vqalab.engine.model.verdict import Result, Verdict, looks_at, notes_on
 from vqalab.engine.reading.cells import parse
+from vqalab.engine.reading.course_file import load_course
 from vqalab.engine.reading.course_folder import (
     INDEX,
     RECORDED,
     RECORDED_CHECKS,
     declared_files,
     read_checks,
-    settings_in,
     undeclared_files,
 )
+from vqalab.engine.reading.origins import installed_catalogue
+from vqalab.engine.reading.settings import settings_in
+from vqalab.engine.reading.slicing import Slicer
 from vqalab.engine.reading.source_file import SourceFile, is_notebook
 from vqalab.engine.reading.statements import Statement
 from vqalab.engine.reading.submission import (
@@ -43,29 +38,26 @@ from vqalab.engine.reading.submission import (
     Submission,
     assemble,
     is_ignored,
+    is_named_for,
     read_submission,
 )
+from vqalab.engine.reading.unread import defined_in_text
 from vqalab.engine.sources.checks_file import Declaration, fault_in, imported_modules
-from vqalab.engine.sources.course_catalogue import OwnChecks, catalogue_of, own_checks
-from vqalab.engine.sources.solutions.exercise import Derived
+from vqalab.engine.sources.course_catalogue import catalogue_of, checks_in, own_checks
+from vqalab.engine.sources.loops.planning import recipes, sample
+from vqalab.engine.sources.loops.source import LoopSource
+from vqalab.engine.sources.own_checks import OwnChecks
 from vqalab.engine.sources.solutions.recording import record
-from vqalab.engine.sources.suite import (
-    Case,
-    Plan,
-    Suite,
-    derived_plan,
-    properties_of,
-    public_suite,
-    recipes,
-    sample,
-    with_sizes,
-)
+from vqalab.engine.sources.solutions.source import SolutionSource, SolvedByTorch
+from vqalab.engine.sources.suite import Suite, public_suite
+from vqalab.errors import did_you_mean
 
 if TYPE_CHECKING:
     from vqalab.engine.judging.live import LiveJudge
     from vqalab.engine.sources.solutions.planning import LONG, Planner
-    from vqalab.engine.sources.solutions.solution import agree, quietly
-    from vqalab.engine.worker.calling.reporting import train_with
+    from vqalab.engine.sources.solutions.solution import agree
+    from vqalab.engine.worker.seeding import quietly
+    from vqalab.engine.worker.training.gates import train_with
     from vqalab.engine.worker.training.projects import predict
 
 __all__ = [
@@ -81,8 +73,6 @@ __all__ = [
     "Case",
     "Course",
     "Declaration",
-    "Derived",
-    "Draw",
     "Exercise",
     "Gate",
     "Judge",
@@ -90,6 +80,7 @@ __all__ = [
     "Launcher",
     "Limits",
     "LiveJudge",
+    "LoopSource",
     "OwnChecks",
     "PlainTest",
     "Plan",
@@ -98,6 +89,9 @@ __all__ = [
     "Promise",
     "Result",
     "Rules",
+    "Slicer",
+    "SolutionSource",
+    "SolvedByTorch",
     "SourceFile",
     "Statement",
     "Submission",
@@ -107,8 +101,9 @@ __all__ = [
     "agree",
     "assemble",
     "catalogue_of",
+    "checks_in",
     "declared_files",
-    "derived_plan",
+    "defined_in_text",
     "did_you_mean",
     "encode",
     "fault_in",
@@ -116,12 +111,14 @@ __all__ = [
     "installed_catalogue",
     "is_boxed",
     "is_ignored",
+    "is_named_for",
     "is_notebook",
     "load_course",
     "looks_at",
     "notes_on",
     "own_checks",
     "parse",
+    "plan_of",
     "predict",
     "properties_of",
     "public_suite",
@@ -143,8 +140,8 @@ _NEEDING_TORCH = {
     "Planner": "vqalab.engine.sources.solutions.planning",
     "agree": "vqalab.engine.sources.solutions.solution",
     "predict": "vqalab.engine.worker.training.projects",
-    "quietly": "vqalab.engine.sources.solutions.solution",
-    "train_with": "vqalab.engine.worker.calling.reporting",
+    "quietly": "vqalab.engine.worker.seeding",
+    "train_with": "vqalab.engine.worker.training.gates",
 }
 
 if not TYPE_CHECKING:  # so that mypy still refuses a name that is not here

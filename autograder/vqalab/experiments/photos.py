@@ -13,8 +13,8 @@ import torch
 from rich.console import Console
 from rich.progress import Progress
 
-from vqalab.engine.judging.live import load_parts
-from vqalab.engine.model.course import load_course
+from vqalab.engine.judging.saved_parts import load_parts
+from vqalab.engine.reading.course_file import load_course
 from vqalab.errors import UsageError, printable
 from vqalab.experiments.figures import bars_figure, curves_figure
 from vqalab.experiments.runner import blaming, rendered, require_device

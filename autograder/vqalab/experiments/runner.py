@@ -16,9 +16,9 @@ from rich.table import Column
 from rich.table import Table as RichTable
 
 from vqalab.data import load_split
-from vqalab.engine.judging.live import load_parts
-from vqalab.engine.model.course import did_you_mean, load_course
-from vqalab.errors import UsageError
+from vqalab.engine.judging.saved_parts import load_parts
+from vqalab.engine.reading.course_file import load_course
+from vqalab.errors import UsageError, did_you_mean
 from vqalab.experiments.bench import Bench
 from vqalab.experiments.definitions import EXPERIMENTS, Experiment
 from vqalab.files import write_atomically

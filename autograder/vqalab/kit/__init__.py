@@ -1,5 +1,5 @@
-"""A student's kit: which release it is, taking a newer one, and what is wrong with it.
+"""A student's commands: `test`, `submit`, `update` and `doctor`; and which release a kit is.
 
-Only the standard library is imported here, so that all of it works before an installation, and
-after a broken one.
+The last two import only the standard library, so that they work before an installation, and after
+a broken one.
 """

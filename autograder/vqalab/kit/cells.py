@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vqalab.kit.stamp import NOTEBOOK_KEY
+from vqalab.notebooks import NotANotebook, SavedCell, saved_cells
 
 TEXT_STUB = "YOUR ANSWER HERE"
 _CELL_START = re.compile(r"^(?=# %%(?:$|\s))", re.MULTILINE)
@@ -57,8 +58,8 @@ def read_cells(name: str, content: bytes) -> list[Cell]:
     if name.endswith(".py"):
         return [_script_cell(piece) for piece in _CELL_START.split(text) if piece]
     try:
-        return [_notebook_cell(stored) for stored in json.loads(text)["cells"]]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        return [_notebook_cell(saved) for saved in saved_cells(text)]
+    except (NotANotebook, AttributeError) as error:  # the second from odd metadata
         raise Unsafe("it cannot be read as a notebook") from error
 
 
@@ -73,10 +74,10 @@ def _script_cell(piece: str) -> Cell:
     return cell
 
 
-def _notebook_cell(stored: dict[str, Any]) -> Cell:
-    about = stored.setdefault("metadata", {})
+def _notebook_cell(saved: SavedCell) -> Cell:
+    about = saved.stored.setdefault("metadata", {})
     name = about.get("nbgrader", {}).get("grade_id") or about.get("problem") or ""
-    return Cell("".join(stored["source"]), stored["cell_type"] == "code", str(name), stored=stored)
+    return Cell(saved.text, saved.is_code, str(name), stored=saved.stored)
 
 
 def write_script(cells: list[Cell]) -> str:

@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 from vqalab.engine.judging.judge import Judge
-from vqalab.engine.model.course import Course, load_course
+from vqalab.engine.model.course import Course
 from vqalab.engine.model.verdict import notes_on
+from vqalab.engine.reading.course_file import load_course
 from vqalab.engine.reading.source_file import is_notebook
 from vqalab.engine.reading.submission import Submission, read_submission, source_paths
 from vqalab.engine.sources.suite import public_suite

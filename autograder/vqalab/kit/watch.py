@@ -13,7 +13,8 @@ from rich.text import Text
 
 from vqalab.engine.feedback import terminal
 from vqalab.engine.judging.judge import Judge
-from vqalab.engine.model.draw import Recipe
+from vqalab.engine.model.case import Case
+from vqalab.engine.model.recipe import Recipe
 from vqalab.engine.model.verdict import Result, Verdict, notes_on
 from vqalab.engine.reading.submission import read_submission, source_paths
 from vqalab.errors import UsageError, printable
@@ -31,7 +32,7 @@ def remembering_failures(judge: Judge, path: Path) -> Iterator[None]:
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
         for name, fields in json.loads(file.read_bytes()).items():
             # It may be from before the exercise changed, and then this raises.
-            judge.catalogue.exercises[name].draw(Recipe(**fields))
+            Case(judge.catalogue.exercises[name], Recipe(**fields))
             failures[name] = Recipe(**fields)
     yield
     if failures:
@@ -83,7 +84,7 @@ def _check(
 ) -> Result | None:
     """Exercises are shown at once; gates take longer, and give way to the next save."""
     course, submission = judge.course, read_submission(path, judge.course)
-    prints = {name: submission.fingerprint(name) for name in course.points}
+    prints = {name: submission.fingerprint(name, judge.catalogue.parts) for name in course.points}
     current = {name: verdict for name, (was, verdict) in known.items() if was == prints[name]}
     judge.assume(submission, current)
 

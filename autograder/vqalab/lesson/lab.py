@@ -14,8 +14,7 @@ from vqalab.authoring.snapshot import snapshot
 from vqalab.authoring.widgets import show_picture
 from vqalab.data import ANSWERS, WORDS, encode, load_split
 from vqalab.data.language import EOS, QUESTION_LENGTH
-from vqalab.engine.model.course import did_you_mean
-from vqalab.errors import UsageError
+from vqalab.errors import UsageError, did_you_mean
 from vqalab.experiments.figures import curves_figure
 from vqalab.lesson.output import Interrupted
 from vqalab.lesson.parts import STAND_INS

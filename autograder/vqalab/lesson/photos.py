@@ -13,8 +13,7 @@ from IPython.display import display
 from vqalab.authoring.output import note, show_table
 from vqalab.authoring.snapshot import snapshot
 from vqalab.authoring.widgets import interact, show_picture
-from vqalab.engine.model.course import did_you_mean
-from vqalab.errors import UsageError
+from vqalab.errors import UsageError, did_you_mean
 from vqalab.experiments.figures import curves_figure
 from vqalab.experiments.runner import require_device
 from vqalab.lesson.lab import Lab

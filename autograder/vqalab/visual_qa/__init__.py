@@ -4,14 +4,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vqalab.engine.model.catalogue import Catalogue, file_digest
-from vqalab.engine.model.exercise import Arrays
+from vqalab.engine.model.catalogue import Catalogue
+from vqalab.engine.model.digests import file_digests, package_files
 from vqalab.engine.model.gate import Assessment, GateSpec
-from vqalab.files import PACKAGE_FOLDER
-from vqalab.visual_qa.exercises import EXERCISES
+from vqalab.engine.model.plain import Arrays
+from vqalab.visual_qa.exercises import EXERCISES, REFERENCES
 from vqalab.visual_qa.gates import GATES
 
 _TRAINER = {"module": "vqalab.visual_qa.gates.training", "function": "train_and_predict"}
+_STAND_IN = {"module": "vqalab.visual_qa.stand_ins", "function": "stand_in_for"}
 
 
 def _set_exam(name: str, seed: int) -> Any:
@@ -27,26 +28,36 @@ def _assess(name: str, exam: Any, outputs: Arrays) -> Assessment:
 
 
 def _digests(name: str) -> list[str]:
+    """Of the modules that specify it or its parts, and of those that all exercises share."""
     topics = {
-        each.name: Path(each.inputs.__code__.co_filename).resolve() for each in EXERCISES.values()
+        name: Path(each.inputs.__code__.co_filename).name for name, each in REFERENCES.items()
     }
-    files = set(PACKAGE_FOLDER.glob("visual_qa/exercises/*.py")) - set(topics.values())
-    files |= {topics[part] for part in (GATES[name].parts if name in GATES else [name])}
+    own = {topics[part] for part in (GATES[name].parts if name in GATES else [name])}
+    others = set(topics.values()) - own
+    files = [file for file in package_files("visual_qa/exercises/*.py") if file.name not in others]
     for folder in ("visual_qa/gates", "models", "data") if name in GATES else ():
-        files |= set(PACKAGE_FOLDER.glob(f"{folder}/*.*"))
-    return sorted(map(file_digest, files))
+        files += package_files(f"{folder}/*.*")
+    return file_digests(files)
 
 
 CATALOGUE = Catalogue(
     EXERCISES,
     {
-        name: GateSpec(gate.parts, partial(_set_exam, name), partial(_assess, name), _TRAINER.copy)
+        name: GateSpec(gate.parts, partial(_set_exam, name), partial(_assess, name), _TRAINER)
         for name, gate in GATES.items()
     },
     _digests,
-    module=__name__,
+    stand_ins={name: _STAND_IN for name, each in REFERENCES.items() if not each.constructor},
     installed=frozenset(EXERCISES),
     parts={name: gate.parts for name, gate in GATES.items()},
+    assignments=(
+        "a1_fusion",
+        "a2_stacked_attention",
+        "a3_coattention",
+        "a4_ranking",
+        "a5_dialog",
+        "a6_reasoning",
+    ),
     content=(
         "visual_qa",
         "data",

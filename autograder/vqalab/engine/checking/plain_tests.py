@@ -11,9 +11,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from vqalab.engine.checking.candidate import Candidate, Event, ask
+from vqalab.engine.checking.candidate import Candidate
+from vqalab.engine.checking.responses import Event, ask
 from vqalab.engine.model import plain
-from vqalab.engine.model.exercise import Arrays, Test
+from vqalab.engine.model.exercise import Test
+from vqalab.engine.model.plain import Arrays
 from vqalab.engine.worker.calling.mirror import Mirror
 from vqalab.engine.worker.seeding import seeded
 from vqalab.errors import UsageError
@@ -55,6 +57,8 @@ def _complaint(error: BaseException, test: Test) -> str:
 
 
 class _Link:
+    is_provisional = False
+
     def __init__(self, candidate: Candidate) -> None:
         self._candidate, self.requests = candidate, 0
         self._mirror = Mirror("judge", weakref.WeakValueDictionary())

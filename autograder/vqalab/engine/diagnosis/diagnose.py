@@ -12,23 +12,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from vqalab.engine.checking.candidate import Candidate
-from vqalab.engine.checking.checks import Failure, check, check_property, wrong_gradient
+from vqalab.engine.checking.checks import check, check_property, wrong_gradient
+from vqalab.engine.checking.failure import Failure
 from vqalab.engine.diagnosis.general import general_cause
 from vqalab.engine.diagnosis.obvious import obvious_mistake
 from vqalab.engine.diagnosis.probes import (
     FEWEST_PROBES,
     Cause,
     Probes,
-    all_close,
     behaves_like,
-    clues_of,
     probe,
     results_of,
-    right_results,
 )
-from vqalab.engine.model import spread
-from vqalab.engine.model.exercise import Mistake
-from vqalab.engine.sources.suite import Case, properties_of
+from vqalab.engine.model.case import Case
+from vqalab.engine.model.closeness import all_close
+from vqalab.engine.model.exercise import properties_of
+from vqalab.engine.model.source import Mistake
 
 
 @dataclass(frozen=True)
@@ -73,10 +72,10 @@ def broken_promise(candidate: Candidate, example: Failure) -> str | None:
 
 
 def _from_spread(failure: Failure) -> Mistake | None:
-    variants, samples = clues_of(failure.case).variants, failure.actual
+    samples = failure.actual
     assert samples is not None
     for mistake in failure.case.exercise.mistakes:
-        if mistake.name in variants and spread.agrees(samples, variants[mistake.name]):
+        if behaves_like(mistake, failure.case, [samples]):
             return mistake
     if samples.size and (samples == samples[0]).all():
         hint = f"Your {failure.subject} are the same at every call, and should be random."
@@ -89,8 +88,8 @@ def _known(candidate: Candidate, failure: Failure, probes: Probes) -> Cause | No
     exercise = failure.case.exercise
     if failure.check == "gradient":
         return _known_by_gradients(candidate, probes)
-    telling = [(case, got) for case, got in probes if not all_close(right_results(case), got)]
-    if len(telling) < 2 and not (telling and failure.case.draw.known):
+    telling = [(case, got) for case, got in probes if not all_close(case.solved.results, got)]
+    if len(telling) < exercise.witnesses:
         return None
     for mistake in exercise.mistakes:
         if all(behaves_like(mistake, *each) for each in [telling[0], *probes]):
@@ -118,12 +117,9 @@ def _has_results_of(mistake: Mistake, failure: Failure) -> bool:
 
 
 def _has_gradients_of(candidate: Candidate, mistake: Mistake, case: Case) -> bool:
-    if not mistake.steps or mistake.before or mistake.after:
-        return False
     outcome = candidate.outcome(case)
     results = outcome.values(case.exercise)
     if not results or not behaves_like(mistake, case, results) or not check(candidate, case):
         return False
-    keywords = case.draw.options | dict(mistake.steps)
-    gradients = case.exercise.differentiate(case.draw.arrays, case.cotangents, **keywords)[1]
-    return not wrong_gradient(case, outcome, outcome.items[0], gradients)
+    gradients = case.solved.gradients_with(mistake)
+    return gradients is not None and not wrong_gradient(case, outcome, outcome.items[0], gradients)

@@ -3,19 +3,19 @@
 from typing import Any
 
 from vqalab.engine.checking.candidate import Candidate
-from vqalab.engine.checking.checks import Failure, check
+from vqalab.engine.checking.checks import check
+from vqalab.engine.checking.failure import Failure
 from vqalab.engine.diagnosis.probes import Cause
-from vqalab.engine.model.exercise import Mistake
-from vqalab.engine.sources.solutions.exercise import USUAL_SIZE
-from vqalab.engine.sources.suite import Case
+from vqalab.engine.model.case import Case
+from vqalab.engine.model.recipe import USUAL_SIZE, regime_named
+from vqalab.engine.model.source import Mistake
 
-_CONTROLS = 3  # inputs on which the answer must pass once the cause is gone
 _SQUEEZE = "A `squeeze()` without an axis removes every axis of size 1, not just the one you mean."
 
 
 def _passes(candidate: Candidate, case: Case, **changes: Any) -> bool:
-    control = case.but(**changes)
-    return control.draw.is_usable and not candidate.is_spent and check(candidate, control) is None
+    control = case.but(**changes) if changes else case
+    return control.is_usable and not candidate.is_spent and check(candidate, control) is None
 
 
 def of_edge(candidate: Candidate, failure: Failure) -> Cause | None:
@@ -43,7 +43,7 @@ def _edge_mistake(candidate: Candidate, failure: Failure) -> Mistake | None:
             "Your answer passes in float64, but not in float32, which models train in. Do you "
             "fix a dtype, or use a constant that float32 cannot hold?",
         )
-    regime = exercise.regime(recipe.regime)
+    regime = regime_named(recipe.regime)
     if regime.mistake and _passes(candidate, case, regime="ordinary"):
         return Mistake(regime.mistake, regime.hint)
 
@@ -62,13 +62,12 @@ def _edge_mistake(candidate: Candidate, failure: Failure) -> Mistake | None:
 def of_size(candidate: Candidate, failure: Failure) -> Cause | None:
     """An answer that passes while an axis is short, and fails from some size on."""
     case, sizes = failure.case, failure.case.recipe.sizes
-    if case.draw.known:  # a kit has too few recorded sizes to show that
+    if not sizes:
         return None
     axis = max(sizes, key=sizes.__getitem__)
 
     def outcomes(size: int) -> set[bool]:
-        seeds = range(case.recipe.seed, case.recipe.seed + _CONTROLS)
-        return {_passes(candidate, case, sizes=sizes | {axis: size}, seed=seed) for seed in seeds}
+        return {_passes(candidate, each) for each in case.variations(sizes | {axis: size})}
 
     passing, failing = 2 * USUAL_SIZE + 1, sizes[axis]
     if failing <= passing or outcomes(passing) != {True} or outcomes(failing) != {False}:

@@ -4,10 +4,10 @@ import ast
 
 import numpy as np
 
-from vqalab.engine.checking.candidate import Returned
-from vqalab.engine.checking.checks import Failure
+from vqalab.engine.checking.failure import Failure
+from vqalab.engine.checking.responses import Returned
 from vqalab.engine.model import plain, spread
-from vqalab.engine.sources.suite import Case
+from vqalab.engine.model.case import Case
 
 _MOST_NUMBERS = 40
 _MOST_DIGITS = 17  # they tell any two floats apart
@@ -24,7 +24,7 @@ def numbers(array: np.ndarray, digits: int = 4) -> str:
 
 def use_of_the_answer(case: Case) -> str:
     """The docstring of an author's `call=`, which alone says what the inputs and results are."""
-    driver = case.draw.call.get("driver", {})
+    driver = case.exercise.driver or {}
     for node in ast.parse(driver.get("source", "")).body:
         if isinstance(node, ast.FunctionDef) and node.name == driver["function"]:
             return ast.get_docstring(node) or ""
@@ -34,13 +34,15 @@ def use_of_the_answer(case: Case) -> str:
 def _sizes(case: Case) -> str:
     sizes = []
     for axis, noun in case.exercise.axes.items():
-        if axis not in case.draw.call.get("idle axes", ()):
+        if axis not in case.inputs.call.idle_axes:
             size = case.recipe.sizes[axis]
             plural = "" if size == 1 else "s"
             sizes.append(f"{size} {noun}{plural}" if noun else f"{axis} = {size}")
-    sizes += [f"{name}={value!r}" for name, value in case.draw.options.items() if _is_brief(value)]
-    if case.draw.call.get("has modes"):
-        sizes.append(f"the module in {'training' if case.draw.call['training'] else 'eval'} mode")
+    sizes += [
+        f"{name}={value!r}" for name, value in case.inputs.options.items() if _is_brief(value)
+    ]
+    if case.inputs.call.has_modes:
+        sizes.append(f"the module in {'training' if case.inputs.call.training else 'eval'} mode")
     if len(sizes) < 2:
         return sizes[0] if sizes else "these inputs"
     return f"{', '.join(sizes[:-1])} and {sizes[-1]}"
@@ -74,7 +76,7 @@ def evidence(failure: Failure) -> str:
     if failure.check == "device":
         return f"With inputs on another device, `{subject}` meets a tensor that is on the CPU."
     if failure.wrong is None or expected is None or actual is None:
-        dtype = f", in {case.recipe.dtype}" if case.draw.has_floats else ""
+        dtype = f", in {case.recipe.dtype}" if case.inputs.floats else ""
         return f"It happens with {_sizes(case)}{dtype}."
     if plain.is_boxed(expected):
         return f"{given}, {subject} is\n{_side_by_side(actual, expected)}"
@@ -82,10 +84,10 @@ def evidence(failure: Failure) -> str:
 
 
 def _of_the_spread(failure: Failure) -> str:
-    known = failure.case.draw.known
-    assert known and known.spread is not None and failure.actual is not None
+    summary = failure.case.expected.spread
+    assert summary is not None and failure.actual is not None
     compared = f"{spread.SAMPLES:,} calls were compared with as many of the solution."
-    found = spread.first_difference(failure.actual, known.spread)
+    found = spread.first_difference(failure.actual, summary)
     if found is None:
         return f"{compared} Yours are not all finite numbers of one shape."
     return (
@@ -96,9 +98,9 @@ def _of_the_spread(failure: Failure) -> str:
 
 def _of_the_form(failure: Failure) -> str:
     """How many results there are, or under which keys."""
-    exercise, outcome = failure.case.exercise, failure.outcome
-    names = list(exercise.outputs)[: failure.case.draw.call.get("returns")]
-    if exercise.returns == "dict":
+    call, outcome = failure.case.inputs.call, failure.outcome
+    names = list(failure.case.exercise.outputs)[: call.returns]
+    if call.keys:
         has = f"the keys {outcome.keys}" if outcome.form == "dict" else "no dict"
         return f"You return {has}; expected the keys {names}."
     has = "one thing" if outcome.form == "one" else f"a {outcome.form} of {outcome.count}"
@@ -110,7 +112,7 @@ def _of_a_result(failure: Failure, item: Returned) -> str:
     """Its type, shape, dtype or device."""
     case, subject = failure.case, failure.subject
     actual, expected = failure.actual, failure.expected
-    axes, wanted_type = case.axes_of(subject), case.type_of(subject)
+    axes, wanted_type = case.output(subject).axes, case.output(subject).type
     scalar = "a number" if wanted_type == "number" else "a tensor of shape ()"
     shape = expected.shape if expected is not None else ()
     has, wanted = {
@@ -123,7 +125,7 @@ def _of_a_result(failure: Failure, item: Returned) -> str:
     if actual is None or expected is None or max(actual.size, expected.size) > _MOST_NUMBERS:
         return sentence
     # Where the values decide a length, as with the indices of what is kept, they say most.
-    has_free_length = case.draw.known and len(shape) == 1 and axes not in case.exercise.axes
+    has_free_length = len(shape) == 1 and axes not in case.exercise.axes
     return f"{sentence}\n{_side_by_side(actual, expected)}" if has_free_length else sentence
 
 
@@ -132,7 +134,7 @@ def _of_the_values(
 ) -> str:
     case, subject = failure.case, failure.subject
     is_of_an_input = failure.check in ("gradient", "initial values")
-    axes = case.draw.axes[subject] if is_of_an_input else case.axes_of(subject)
+    axes = case.inputs.axes[subject] if is_of_an_input else case.output(subject).axes
     label = f"{subject}.grad" if failure.check == "gradient" else subject
     index = tuple(np.argwhere(wrong)[0]) if expected.ndim else ()
     nouns = ["index" if a.isdigit() else case.exercise.axes.get(a) or a for a in axes.split()]
@@ -151,12 +153,12 @@ def _of_the_values(
 
 def listed_inputs(case: Case, with_values: bool) -> str:
     lines = []
-    for name, array in case.draw.arrays.items():
+    for name, array in case.inputs.arrays.items():
         shown = with_values and array.size <= _MOST_NUMBERS and case.recipe.device == "cpu"
         digits = 14 if case.recipe.regime == "close" else 6
         value = numbers(array, digits) if shown else f"shape {array.shape}"
-        lines.append((f"{name} {_axes(case.draw.axes[name])}", value))
-    for name, option in case.draw.options.items():
+        lines.append((f"{name} {_axes(case.inputs.axes[name])}", value))
+    for name, option in case.inputs.options.items():
         if not _is_brief(option):
             lines.append((name, plain.shown(option)))
     if not lines:

@@ -6,13 +6,15 @@ import textwrap
 from dataclasses import replace
 from pathlib import PurePath
 
-from vqalab.engine.checking.candidate import Event, Frame
-from vqalab.engine.checking.checks import EDGE_SHARE, LOOP_SHARE, MILD_CHECKS, Failure
+from vqalab.engine.checking.failure import EDGE_SHARE, LOOP_SHARE, MILD_CHECKS, Failure
+from vqalab.engine.checking.responses import Event, Frame
 from vqalab.engine.diagnosis.diagnose import Diagnosis
 from vqalab.engine.diagnosis.evidence import evidence, listed_inputs, use_of_the_answer
 from vqalab.engine.diagnosis.snippet import snippet
 from vqalab.engine.model.course import Limits
-from vqalab.engine.model.exercise import Mistake, Test
+from vqalab.engine.model.exercise import Test
+from vqalab.engine.model.recipe import regime_named
+from vqalab.engine.model.source import Mistake
 from vqalab.engine.model.verdict import Status, Verdict
 from vqalab.engine.reading.program import Program
 
@@ -226,12 +228,12 @@ def _in_plain_words(complaint: str) -> str:
 
 
 def _headline(failure: Failure) -> str:
-    is_named = len(failure.case.exercise.outputs) > 1 or failure.case.draw.known
-    subject = failure.subject if is_named else "result"
+    is_the_result = len(failure.case.exercise.outputs) == failure.case.inputs.call.returns == 1
+    subject = "result" if is_the_result else failure.subject
     return {
         "values": f"Your {subject} has the wrong values.",
         "shape": f"Your {subject} has the wrong shape.",
-        "distribution": f"Your {subject} are not distributed as they should be.",
+        "distribution": f"Your {failure.subject} are not distributed as they should be.",
         "gradient": f"The gradient of {failure.subject} is wrong, though the values match.",
     }.get(failure.check, "Your answer breaks a promise of the mathematics.")
 
@@ -244,5 +246,5 @@ def _cost(failure: Failure) -> str:
         return f"{is_right} on ordinary inputs, so it keeps {EDGE_SHARE:.0%} of the points."
     if failure.check == "forbidden":
         return ""
-    regime = failure.case.exercise.regime(failure.case.recipe.regime)
+    regime = regime_named(failure.case.recipe.regime)
     return f"Failed check: {failure.check}, on {regime.inputs}."

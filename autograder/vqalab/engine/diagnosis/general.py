@@ -1,28 +1,20 @@
 """Mistakes that any exercise invites."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from vqalab.engine.checking.candidate import Candidate
-from vqalab.engine.checking.checks import Failure, check_property
+from vqalab.engine.checking.checks import check_property
+from vqalab.engine.checking.failure import Failure
 from vqalab.engine.diagnosis.edges import of_edge, of_size
-from vqalab.engine.diagnosis.probes import (
-    FEWEST_PROBES,
-    Cause,
-    Probes,
-    Results,
-    all_close,
-    clues_of,
-    results_of,
-    right_results,
-    telling_recipes,
-)
+from vqalab.engine.diagnosis.probes import FEWEST_PROBES, Cause, Probes, results_of, telling_cases
 from vqalab.engine.diagnosis.relations import related_cause
 from vqalab.engine.model import plain
-from vqalab.engine.model.draw import disturbed
-from vqalab.engine.model.exercise import Arrays, Mistake
-from vqalab.engine.sources.suite import Case, properties_of, with_sizes
+from vqalab.engine.model.case import Case
+from vqalab.engine.model.closeness import Results, all_close
+from vqalab.engine.model.exercise import properties_of
+from vqalab.engine.model.plain import Arrays
+from vqalab.engine.model.recipe import USUAL_SIZE, all_of_size, falling_sizes
+from vqalab.engine.model.source import Mistake
 
 _MOST_TRIED, _FEWEST_SHOWING = 4, 2  # probes, where each costs further calls
 _NEAR = 1e-3
@@ -44,7 +36,11 @@ def general_cause(candidate: Candidate, failure: Failure, probes: Probes) -> Cau
         return _axes_confused(candidate, failure)
     if failure.check == "gradient" or len(probes) < FEWEST_PROBES:
         return None
-    if any(map(plain.is_boxed, [*failure.case.expected, *(r for _, got in probes for r in got)])):
+    if any(
+        map(
+            plain.is_boxed, [*failure.case.expected.results, *(r for _, got in probes for r in got)]
+        )
+    ):
         return None
     return (
         _not_finite(failure)
@@ -82,35 +78,36 @@ def _of_gradient(failure: Failure) -> Cause | None:
 
 def _axes_confused(candidate: Candidate, failure: Failure) -> Cause | None:
     """On each of several inputs it runs with equal sizes, and not with sizes that all differ."""
-    exercise, n_axes = candidate.exercise, len(candidate.exercise.axes)
+    axes = candidate.exercise.axes
 
-    def runs(case: Case, sizes: Iterable[int]) -> bool:
-        return bool(candidate.outcome(case.but(sizes=with_sizes(exercise, sizes))).form)
+    def runs(case: Case) -> bool:
+        return bool(candidate.outcome(case).form)
 
-    def is_cured_by_equal_sizes(other: Failure) -> bool:
-        return other.check == "runs" and runs(other.case, [3] * n_axes)
+    def is_shown(other: Failure) -> bool:
+        """Equal sizes cure it. Where that cannot be tried, its own sizes at least differ."""
+        for twin in other.case.variations(all_of_size(axes, USUAL_SIZE)):
+            return other.check == "runs" and runs(twin)
+        return _distinct_sizes(other.case) > 1
 
-    if failure.case.draw.known:
-        return _axes_confused_in_plan(candidate, failure)
-    cases = [failure.case.but(seed=failure.case.recipe.seed + step) for step in range(3)]
-    if any(runs(case, range(n_axes + 2, 2, -1)) for case in cases):
+    equal, different = _equal_and_different(failure.case)
+    if not equal or not different or any(map(runs, different)) or not all(map(runs, equal)):
         return None
-    if not all(runs(case, [size] * n_axes) for case in cases for size in (3, 5)):
-        return None
-    return Cause(_AXES_CONFUSED, is_cured_by_equal_sizes)
+    return Cause(_AXES_CONFUSED, is_shown)
 
 
-def _axes_confused_in_plan(candidate: Candidate, failure: Failure) -> Cause | None:
-    """The same, on the inputs that a kit has recorded."""
-    runs_by_equality: dict[bool, list[bool]] = {True: [], False: []}
-    for recipe in telling_recipes(failure.case):
-        case, sizes = Case(candidate.exercise, recipe), set(recipe.sizes.values())
-        if case.draw.is_usable and len(sizes) in (1, len(recipe.sizes)):
-            runs_by_equality[len(sizes) == 1].append(bool(candidate.outcome(case).form))
-    equal, different = runs_by_equality[True], runs_by_equality[False]
-    if not equal or not all(equal) or not different or any(different):
-        return None
-    return Cause(_AXES_CONFUSED, lambda other: len(set(other.case.recipe.sizes.values())) > 1)
+def _equal_and_different(failing: Case) -> tuple[list[Case], list[Case]]:
+    """Cases whose sizes are all equal, and all different: like the failing one, or else probes."""
+    axes = failing.exercise.axes
+    if different := failing.variations(falling_sizes(axes)):
+        equal = [case for n in (3, 5) for case in failing.variations(all_of_size(axes, n))]
+        return equal, different
+    cases = telling_cases(failing)
+    equal = [case for case in cases if _distinct_sizes(case) == 1]
+    return equal, [case for case in cases if _distinct_sizes(case) == len(axes) != 1]
+
+
+def _distinct_sizes(case: Case) -> int:
+    return len(set(case.recipe.sizes.values()))
 
 
 def _not_finite(failure: Failure) -> Cause | None:
@@ -135,7 +132,7 @@ def _nearly_right(probes: Probes) -> Cause | None:
     def is_near(case: Case, results: Results | None) -> bool:
         return results is not None and all(
             got.shape == right.shape and np.allclose(got, right, rtol=_NEAR, atol=_NEAR)
-            for got, right in zip(results, right_results(case), strict=True)
+            for got, right in zip(results, case.solved.results, strict=True)
         )
 
     def is_shown(other: Failure) -> bool:
@@ -170,7 +167,7 @@ def _all_ones(candidate: Candidate, probes: Probes) -> Cause | None:
     names = list(candidate.exercise.outputs)
 
     def is_so(index: int, case: Case, results: Results) -> bool:
-        right = right_results(case)[index]
+        right = case.solved.results[index]
         are_weights = right.ndim > 0 and np.allclose(right.sum(axis=-1), 1)
         return bool(are_weights and (results[index] == 1).all())
 
@@ -192,42 +189,36 @@ def _all_ones(candidate: Candidate, probes: Probes) -> Cause | None:
 def _unused(candidate: Candidate, probes: Probes) -> Cause | None:
     """An input or a parameter that can be replaced, and changes the right result but not theirs."""
     exercise = candidate.exercise
-    known = probes[0][0].draw.known
-    if known and not all(kind.startswith(("float", "number")) for kind in known.types):
-        return None  # indices and masks often stay as they are when an input moves
+    first = probes[0][0]
 
-    def replaced(case: Case, name: str) -> Arrays:
-        if name not in case.draw.arrays:  # a module's sizes may decide which layers it has
-            return case.draw.arrays
-        if case.draw.known:
-            return case.draw.arrays | {name: disturbed(case.draw.arrays[name])}
-        other = case.but(seed=case.recipe.seed + 100).draw.arrays[name]
-        return case.draw.arrays | {name: other}
+    def moved(case: Case, name: str) -> Arrays:
+        # A module's sizes may decide which layers it has.
+        values = case.solved.other_values(name) if name in case.inputs.arrays else None
+        return {} if values is None else {name: values}
 
     def matters(case: Case, arrays: Arrays) -> bool:
-        if case.draw.known:
-            return any(arrays[n] is not case.draw.arrays[n] for n in clues_of(case).sensitive)
-        return not all_close(exercise.evaluate(arrays, **case.draw.options), right_results(case))
+        return any(case.solved.depends_on(*each) for each in arrays.items())
 
     def is_ignored(name: str) -> bool:
         for case, results in probes[:_MOST_TRIED]:
-            moved = candidate.call(case, replaced(case, name)).values(exercise)
-            if moved is None or not all(map(np.array_equal, moved, results)):
+            again = candidate.call_on(case, moved(case, name)).values(exercise)
+            if again is None or not all(map(np.array_equal, again, results)):
                 return False
-        showing = [case for case, _ in probes[:_MOST_TRIED] if matters(case, replaced(case, name))]
+        showing = [case for case, _ in probes[:_MOST_TRIED] if matters(case, moved(case, name))]
         return len(showing) >= _FEWEST_SHOWING
 
     def is_shown(other: Failure) -> bool:
         """The example needs what is ignored: a mask hides something, and a weight has an effect."""
         case = other.case
-        for name in (name for name in ignored if name in case.draw.arrays):
-            array = case.draw.arrays[name]
-            neutral = np.ones_like(array) if array.dtype == bool else replaced(case, name)[name]
-            if matters(case, case.draw.arrays | {name: neutral}):
+        for name in (name for name in ignored if name in case.inputs.arrays):
+            array = case.inputs.arrays[name]
+            neutral = {name: np.ones_like(array)} if array.dtype == bool else moved(case, name)
+            if matters(case, neutral):
                 return other.check in ("values", "shape")
         return False
 
-    names = sorted(probes[0][0].draw.arrays, key=lambda name: not name.endswith(".weight"))
+    names = [name for name in first.inputs.arrays if moved(first, name)]
+    names.sort(key=lambda name: not name.endswith(".weight"))
     ignored = [name for name in names if is_ignored(name)]
     if not ignored:
         return None
@@ -257,7 +248,7 @@ def _leak(candidate: Candidate, probes: Probes) -> Cause | None:
         return bool(found and not found.outcome.error and case.recipe.sizes[exercise.batch] > 1)
 
     well_shaped = [
-        case for case, got in probes[:_MOST_TRIED] if got[0].shape == right_results(case)[0].shape
+        case for case, got in probes[:_MOST_TRIED] if got[0].shape == case.solved.results[0].shape
     ]
     if sum(map(leaks, well_shaped)) < _FEWEST_SHOWING:
         return None

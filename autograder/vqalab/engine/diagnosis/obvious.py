@@ -2,8 +2,8 @@
 
 import re
 
-from vqalab.engine.checking.checks import Failure
-from vqalab.engine.model.exercise import Mistake
+from vqalab.engine.checking.failure import Failure
+from vqalab.engine.model.source import Mistake
 
 _IN_PLACE = "Look for `+=`, `x[...] =` and methods that end in an underscore."
 # By the check that fails: the mistake's name and its hint, which may speak of the subject.
@@ -65,10 +65,8 @@ def obvious_mistake(failure: Failure) -> Mistake | None:
     if failure.check == "returns" and not subject:
         name = "wrong-keys" if outcome.form == "dict" else "wrong-results"
         return Mistake(name, "You do not return the results that the docstring lists.")
-    if failure.check == "dtype" and failure.case.draw.known:
-        result = subject or next(iter(failure.case.exercise.outputs))
-        if not failure.case.type_of(result).startswith("float"):
-            return Mistake("wrong-dtype", "Your result has the wrong dtype.")
+    if failure.check == "dtype" and not failure.case.output(subject).keeps_dtype:
+        return Mistake("wrong-dtype", "Your result has the wrong dtype.")
     if failure.check not in _BY_CHECK:
         return None
     name, hint = _BY_CHECK[failure.check]

@@ -8,17 +8,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from vqalab.engine.checking.checks import Failure
-from vqalab.engine.diagnosis.probes import (
-    DOES_NOT_APPLY,
-    Cause,
-    Probes,
-    all_close,
-    close,
-    results_of,
-    right_results,
-)
-from vqalab.engine.model.exercise import Exercise, Mistake
+from vqalab.engine.checking.failure import Failure
+from vqalab.engine.diagnosis.probes import DOES_NOT_APPLY, Cause, Probes, results_of
+from vqalab.engine.model.closeness import all_close, close
+from vqalab.engine.model.exercise import Exercise
+from vqalab.engine.model.source import Mistake
 
 
 def _relations(exercise: Exercise, got: np.ndarray, right: np.ndarray) -> Iterator[tuple]:
@@ -84,7 +78,7 @@ def _relations(exercise: Exercise, got: np.ndarray, right: np.ndarray) -> Iterat
 
 
 def related_cause(exercise: Exercise, probes: Probes) -> Cause | None:
-    names, rights = list(exercise.outputs), [right_results(case) for case, _ in probes]
+    names, rights = list(exercise.outputs), [case.solved.results for case, _ in probes]
     pairs = [(results, right) for (_, results), right in zip(probes, rights, strict=True)]
     for order in list(itertools.permutations(range(len(names))))[1:]:
         if all(all_close(got, [right[i] for i in order]) for got, right in pairs):
@@ -119,7 +113,7 @@ def _is_shown(index: int, holds: Callable[..., bool], failure: Failure) -> bool:
     results, case = results_of(failure), failure.case
     if not results or failure.check not in ("values", "shape"):
         return False
-    got, right = results[index], right_results(case)[index]
+    got, right = results[index], case.solved.results[index]
     with contextlib.suppress(*DOES_NOT_APPLY):
         is_wrong = got.shape != right.shape or not close(got, right)
         return is_wrong and holds(got, right, case.recipe)

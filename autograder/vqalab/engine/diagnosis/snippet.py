@@ -2,14 +2,14 @@
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from vqalab.engine.checking.checks import Failure
-from vqalab.engine.model.exercise import group_inputs
-from vqalab.engine.sources.suite import Case
+from vqalab.engine.checking.failure import Failure
+from vqalab.engine.model.case import Case
+from vqalab.engine.model.inputs import Passed, group_inputs
 
 _MOST_NUMBERS = 2000
 _NOT_ASSERTED = ("distribution", "initial values", "detached")
@@ -23,10 +23,6 @@ def _tensor(array: np.ndarray, dtype: str | None = None, more: str = "") -> str:
     return f"torch.tensor({values}{more})"
 
 
-def _arguments(positional: list[str], keywords: list[str]) -> str:
-    return ", ".join([*positional, *(f"{name}={name}" for name in keywords)])
-
-
 def _close(actual: str, expected: str) -> str:
     return f"torch.testing.assert_close({actual}, {expected}, rtol=1e-5, atol=1e-5)"
 
@@ -37,22 +33,22 @@ def _variable(name: str) -> str:
 
 def snippet(failure: Failure) -> str | None:
     """It ends in the call that raises, or in an assertion that fails."""
-    draw, subject = failure.case.draw, failure.subject
-    if failure.promise or sum(array.size for array in draw.arrays.values()) > _MOST_NUMBERS:
+    inputs, subject = failure.case.inputs, failure.subject
+    if failure.promise or sum(array.size for array in inputs.arrays.values()) > _MOST_NUMBERS:
         return None
     if failure.check == "device" and not failure.item:
         return None  # the meta device lets some of these pass that a GPU would not
-    if draw.call.get("driver") or failure.check in _NOT_ASSERTED:
+    if failure.case.exercise.driver or failure.check in _NOT_ASSERTED:
         return None
     set_up, call = _set_up_and_call(failure)
     variable = _variable(subject)
     if failure.check != "inputs unchanged":
         return "\n".join([*set_up, call, *_assertion(failure)])
-    if subject in draw.arrays:
-        copy = "copy" if subject in draw.call.get("numpy", ()) else "clone"
+    if subject in inputs.arrays:
+        copy = "copy" if subject in inputs.call.numpy else "clone"
         before, assertion = f"{variable}.{copy}()", _close(variable, "before")
     else:
-        before, assertion = repr(draw.options[subject]), f"assert {variable} == before"
+        before, assertion = repr(inputs.options[subject]), f"assert {variable} == before"
     return "\n".join([*set_up, f"before = {before}", call, assertion])
 
 
@@ -69,7 +65,7 @@ def run_through(caller: Callable[..., object], text: str, scope: dict[str, Any])
 
 def _written(failure: Failure, name: str) -> str:
     """An input or a parameter, as the answer was given it."""
-    array, recipe = failure.case.draw.arrays[name], failure.case.recipe
+    array, recipe = failure.case.inputs.arrays[name], failure.case.recipe
     more = ', device="meta"' if recipe.device == "meta" else ""
     if "self." in name:
         return _tensor(array, more=more)
@@ -82,39 +78,42 @@ def _written(failure: Failure, name: str) -> str:
 
 
 def _set_up_and_call(failure: Failure) -> tuple[list[str], str]:
-    exercise, draw, call = failure.case.exercise, failure.case.draw, failure.case.draw.call
-    arguments, parameters = group_inputs({name: _written(failure, name) for name in draw.arrays})
+    answer, inputs = failure.case.exercise.name, failure.case.inputs
+    call = inputs.call
+    arguments, parameters = group_inputs({name: _written(failure, name) for name in inputs.arrays})
     lines = ["import torch"]
     for name, value in arguments.items():
         written = value if isinstance(value, str) else f"[{', '.join(value)}]"
         lines.append(f"{name} = {written}")
-    if call:  # it has a torch solution, and is called by its signature
-        lines += [f"{name} = {value!r}" for name, value in draw.options.items()]
-        lines += [f"{name} = {size}" for name, size in call["sizes"].items()]
-        lines += [f"{name} = {name}.numpy()" for name in call["numpy"]]
-        given, sizes = _arguments(*call["arguments"]), _arguments(*call["constructor"] or ([], []))
-    else:
-        given = ", ".join([*arguments, *(f"{n}={value}" for n, value in draw.options.items())])
-        sizes = ", ".join(map(str, failure.case.recipe.shape(exercise.constructor)))
-    if not parameters and not call.get("constructor"):
-        return lines, f"result = {exercise.name}({given})"
-    mode = "" if call.get("training", True) else ".eval()"
-    lines.append(f"module = {exercise.name}({sizes}){mode}")
+    settings = {name: repr(value) for name, value in (inputs.options | call.sizes).items()}
+    spelt_out = settings if call.is_spelt_out else {}
+    lines += [f"{name} = {value}" for name, value in settings.items() if name not in spelt_out]
+    lines += [f"{name} = {name}.numpy()" for name in call.numpy]
+    given = _arguments(call.arguments, spelt_out)
+    if not call.constructor:
+        return lines, f"result = {answer}({given})"
+    mode = ".eval()" if call.training is False else ""
+    lines.append(f"module = {answer}({_arguments(call.constructor, spelt_out)}){mode}")
     if parameters:
         lines.append("module.load_state_dict({")
         lines += [f'    "{name}": {value},' for name, value in parameters.items()]
-        lines.append("}, assign=True, strict=False)" if call else "}, assign=True)")
+        lines.append("}, assign=True)" if call.is_strict else "}, assign=True, strict=False)")
     return lines, f"result = module({given})"
+
+
+def _arguments(names: Passed, spelt_out: Mapping[str, str]) -> str:
+    positional, keywords = names
+    written = [spelt_out.get(name, name) for name in positional]
+    return ", ".join([*written, *(f"{name}={spelt_out.get(name, name)}" for name in keywords)])
 
 
 def _results(case: Case) -> list[str]:
     """An expression for each of the exercise's outputs."""
-    names, call = case.exercise.outputs, case.draw.call
-    if case.exercise.returns == "dict":
-        return [f'result["{name}"]' for name in names]
-    count = call.get("returns", len(names))
-    returned = ["result"] if count == 1 else [f"result[{index}]" for index in range(count)]
-    return [*returned, *map(_variable, call.get("changes", ()))]
+    call = case.inputs.call
+    if call.keys:
+        return [f'result["{key}"]' for key in call.keys]
+    returned = ["result"] if call.returns == 1 else [f"result[{n}]" for n in range(call.returns)]
+    return [*returned, *map(_variable, call.changes)]
 
 
 def _assertion(failure: Failure) -> list[str]:
@@ -123,21 +122,21 @@ def _assertion(failure: Failure) -> list[str]:
         return _assertion_of_a_gradient(failure)
     if not subject:
         return [f"assert {_right_form(case)}"] if failure.check == "returns" else []
-    index, kind = names.index(subject), case.type_of(subject)
+    index, kind = names.index(subject), case.output(subject).type
     result = _results(case)[index]
     if failure.check == "device":
         return [f"assert {result}.is_meta"]
     if failure.check == "floats":
         return [f"assert isinstance({result}, float)"]
     if kind == "plain":
-        expected = repr(case.expected[index][()])
+        expected = repr(case.expected.results[index][()])
         if "torch.tensor" not in expected:
             return [f"expected = {expected}", f"assert {result} == expected"]
     elif kind == "number":
         result = f"torch.as_tensor({result}).double()"
-        expected = _tensor(case.expected[index], "float64")
+        expected = _tensor(case.expected.results[index], "float64")
     else:
-        expected = _tensor(case.expected[index], "float32" if kind == "float" else kind)
+        expected = _tensor(case.expected.results[index], "float32" if kind == "float" else kind)
     return [f"expected = {expected}", _close(result, "expected")]
 
 
@@ -145,20 +144,20 @@ def _right_form(case: Case) -> str:
     names = case.exercise.outputs
     if len(names) < 2:
         return "isinstance(result, torch.Tensor)"
-    if case.exercise.returns == "dict":
+    if case.inputs.call.keys:
         return f"sorted(result) == {sorted(names)}"
-    return f"type(result) is tuple and len(result) == {case.draw.call.get('returns', len(names))}"
+    return f"type(result) is tuple and len(result) == {case.inputs.call.returns}"
 
 
 def _assertion_of_a_gradient(failure: Failure) -> list[str]:
     case = failure.case
-    weighted = zip(_results(case), case.cotangents, strict=True)
+    weighted = zip(_results(case), case.inputs.cotangents, strict=True)
     terms = [f"({result} * {_tensor(weights)}).sum()" for result, weights in weighted]
     backward = f"({' + '.join(terms)}).backward()"
     if failure.expected is None:
         return [backward]
     gradient = f"{_variable(failure.subject)}.grad"
-    unchecked = case.draw.unchecked.get(failure.subject, np.array(False))
+    unchecked = case.inputs.unchecked.get(failure.subject, np.array(False))
     if unchecked.any():
         gradient += f".masked_fill({_tensor(unchecked)}, 0)"
     return [backward, _close(gradient, _tensor(failure.expected, case.recipe.dtype))]

@@ -4,7 +4,7 @@ import platform
 import re
 from collections.abc import Iterator, Sequence, Set
 
-from vqalab.engine.checking.candidate import Event
+from vqalab.engine.checking.responses import Event
 from vqalab.engine.model.course import Course
 from vqalab.engine.reading.libraries import OLDEST_PYTHON, is_allowed, needs_newer_python
 from vqalab.engine.reading.program import Program

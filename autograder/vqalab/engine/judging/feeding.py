@@ -1,11 +1,11 @@
-"""The judge's side of loading: statement by statement, so that it knows which one went wrong."""
+"""Feeding a program to a worker statement by statement, so as to know which one went wrong."""
 
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from vqalab.engine.checking.candidate import Event, Response, Session, ask
+from vqalab.engine.checking.responses import Event, Response, Session, ask
 from vqalab.engine.model.course import Course
 from vqalab.engine.reading.program import Program
 from vqalab.engine.reading.statements import Statement
@@ -26,27 +26,15 @@ def _is_safe(program: Program, statement: Statement) -> bool:
     return not has_helpers and program.libraries_of(statement) <= _PRELOADED
 
 
-class Loading:
+class Feeder:
     """Loads the programs of one submission, and remembers its statements that do not end well."""
 
-    def __init__(
-        self,
-        seconds: float,
-        names: Sequence[str] = (),
-        catalogue: str = "",
-        oracles: Mapping[str, Mapping[str, str]] | None = None,
-    ) -> None:
-        self.seconds = seconds
-        self._oracles = {} if oracles is None else oracles
-        self._course = {"names": list(names), "catalogue": catalogue}
+    def __init__(self, course: Course) -> None:
+        self.seconds = course.limits.call_cpu_seconds
+        self._names, self._stand_ins = list(course.homes), catalogue_of(course).stand_ins
         self.mishaps: list[Event] = []  # of the latest load
         self.fatal: dict[tuple[str, Statement], Event] = {}  # they end the worker: left out
         self._slow: set[tuple[str, Statement]] = set()
-
-    @classmethod
-    def of(cls, course: Course) -> "Loading":
-        catalogue, seconds = catalogue_of(course), course.limits.call_cpu_seconds
-        return cls(seconds, list(course.homes), catalogue.module, catalogue.stand_ins)
 
     def load(
         self, session: Session, programs: Mapping[str, Program], stand_ins: Sequence[str]
@@ -67,11 +55,11 @@ class Loading:
             "do": "load",
             "programs": {name: program.with_statements(safe).to_json()},
             "settings": {name: program.setting()},
-            "stand_ins": stand_ins,
-            "oracles": {other: self._oracles.get(other) for other in stand_ins},
+            "stand_ins": {other: self._stand_ins[other] for other in stand_ins},
+            "names": self._names,
             "seconds": self.seconds,
         }
-        outcome = ask(session, request | self._course, {})
+        outcome = ask(session, request, {})
         self.mishaps += outcome.mishaps
         for statement in program.statements[len(safe) :]:
             if outcome.is_lost:

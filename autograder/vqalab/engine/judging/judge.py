@@ -3,8 +3,10 @@
 from functools import cached_property
 from typing import Any
 
-from vqalab.engine.judging.grader import Attempt, Grader
-from vqalab.engine.judging.launcher import Launcher, Worker
+from vqalab.engine.judging.grader import Grader
+from vqalab.engine.judging.host import Host, Task
+from vqalab.engine.judging.launcher import Launcher
+from vqalab.engine.judging.worker_process import Worker
 from vqalab.engine.model.course import Course
 from vqalab.engine.model.verdict import Verdict
 from vqalab.engine.reading.libraries import is_always_there
@@ -14,17 +16,11 @@ from vqalab.engine.sources.suite import Suite
 
 
 class Judge(Grader):
-    """Use it in a `with` block. It grades one submission at a time.
-
-    One worker serves a submission for as long as its answers pass. What does not pass is checked
-    again in a new worker, so that no answer costs another its mark.
-    """
+    """Use it in a `with` block."""
 
     def __init__(self, course: Course, suite: Suite) -> None:
-        super().__init__(course, suite)
-        self._launcher = Launcher(course)
-        self._kept: Worker | None = None
-        self._kept_for: Submission | None = None
+        self._workers = WorkerHost(course)
+        super().__init__(course, suite, self._workers)
 
     def __enter__(self) -> "Judge":
         return self
@@ -33,15 +29,12 @@ class Judge(Grader):
         self.close()
 
     def close(self) -> None:
-        try:
-            self._drop_kept()
-        finally:
-            self._launcher.close()
+        self._workers.close()
 
     @cached_property
     def confinement(self) -> list[str]:
         """The layers that hold a worker on this machine."""
-        worker = self._launcher.worker()
+        worker = self._workers.launcher.worker()
         worker.close()
         return worker.layers
 
@@ -49,10 +42,23 @@ class Judge(Grader):
     def sandboxed(self) -> bool:
         return {"landlock", "seccomp"} <= set(self.confinement)
 
-    def _run(self, task: Attempt) -> Verdict:
+
+class WorkerHost(Host):
+    """One worker serves a submission for as long as its answers pass.
+
+    What does not pass is checked again in a new worker, so that no answer costs another its mark.
+    """
+
+    def __init__(self, course: Course) -> None:
+        super().__init__(course)
+        self.launcher = Launcher(course)
+        self._kept: Worker | None = None
+        self._kept_for: Submission | None = None
+
+    def _run(self, task: Task, programs: list[Program]) -> Verdict:
         # Spawning takes seconds, which is too long to give every untidy answer its own worker.
-        may_share = not self._launcher.forks or all(map(_leaves_no_trace, self._programs))
-        if may_share and self._kept and self._kept_for is self._submission:
+        may_share = not self.launcher.forks or all(map(_leaves_no_trace, programs))
+        if may_share and self._kept and self._kept_for is self.submission:
             self._kept.is_provisional = True
             verdict = task(self._kept)
             if verdict.status == "passed":
@@ -62,20 +68,26 @@ class Judge(Grader):
             verdict = self._run_afresh(task, may_share)
         return verdict
 
-    def _run_afresh(self, task: Attempt, may_share: bool) -> Verdict:
-        self._drop_kept()
-        worker = self._launcher.worker()
-        self._kept, self._kept_for = worker, self._submission
+    def _run_afresh(self, task: Task, may_share: bool) -> Verdict:
+        self.end_session()
+        worker = self.launcher.worker()
+        self._kept, self._kept_for = worker, self.submission
         try:
             return task(worker)
         finally:
             if not (may_share and worker.is_alive):
-                self._drop_kept()
+                self.end_session()
 
-    def _drop_kept(self) -> None:
+    def end_session(self) -> None:
         worker, self._kept = self._kept, None
         if worker:
             worker.close()
+
+    def close(self) -> None:
+        try:
+            self.end_session()
+        finally:
+            self.launcher.close()
 
 
 def _leaves_no_trace(program: Program) -> bool:

@@ -1,27 +1,22 @@
-"""The judge's side of a worker: starting it, asking it, and telling how it ended."""
+"""Starting workers, each with the course's limits."""
 
 import contextlib
 import json
 import os
-import signal
 import socket
 import subprocess
 import sys
 import tempfile
-import threading
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict
 from pathlib import Path
 from subprocess import Popen
-from typing import IO, Any
+from typing import Any
 
-from vqalab.engine.model.catalogue import installed_catalogue
+from vqalab.engine.judging.worker_process import Worker
 from vqalab.engine.model.course import Course
-from vqalab.engine.model.exercise import Arrays
 from vqalab.engine.model.project import OVERTIME, ProjectSpec
-from vqalab.engine.sources.course_catalogue import catalogue_of
-from vqalab.engine.worker import wire
-from vqalab.engine.worker.confining.sandbox import LAYERS, OUT_OF_TIME_STATUS
+from vqalab.engine.sources.course_catalogue import catalogue_of, checks_in
+from vqalab.engine.worker.confining.sandbox import LAYERS
 from vqalab.errors import GraderFault, UsageError
 from vqalab.files import PACKAGE_FOLDER
 
@@ -30,7 +25,6 @@ CALLS_PER_EXERCISE = 24
 
 # Ctrl-C is for the judge. Windows has no sessions, and its process groups do the same.
 _OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
-_TICK = 0.25
 _PIPE_BYTES = 2**20
 _INHERITED = ("PATH", "LD_LIBRARY_PATH", "PYTHONHOME", "SYSTEMROOT", "TMPDIR", "TEMP", "TMP")
 _ENVIRONMENT = {
@@ -53,105 +47,11 @@ _BOOTSTRAP = (
 )
 
 
-class WorkerLost(Exception):
-    """The worker ended, or had to be ended. `error` is as a Runner would have described it."""
-
-    def __init__(self, kind: str, text: str) -> None:
-        self.error = {"kind": kind, "type": "", "text": text, "frames": []}
-
-
-@dataclass
-class _Patience:
-    """The seconds by the clock that a request has left."""
-
-    asleep: float
-    in_all: float
-
-    @classmethod
-    def with_limit(cls, cpu_seconds: float) -> "_Patience":
-        # The worker limits its own CPU time. The clock is only for code that waits, or that
-        # turns that limit off, and is so generous that a loaded machine changes no mark.
-        return cls(asleep=max(cpu_seconds, 3), in_all=120 + 60 * cpu_seconds)
-
-
-class Worker:
-    def __init__(self, pid: int, reader: IO[bytes], writer: IO[bytes], end: Callable[[], int]):
-        self.pid, self._reader, self._writer, self._end = pid, reader, writer, end
-        self._patience: _Patience | None = None  # while a request is out
-        self._ended, self._lock = threading.Event(), threading.Lock()
-        self._status, self._hung = 0, False
-        self.is_provisional = False  # whether what fails in it will be checked again in another
-        self.layers: list[str] = wire.receive(reader)[0]["layers"]
-        threading.Thread(target=self._watch, daemon=True).start()
-
-    def handle(self, request: dict[str, Any], arrays: Arrays) -> wire.Message:
-        self._patience = _Patience.with_limit(request["seconds"])
-        try:
-            wire.send(self._writer, (request, arrays))
-            return wire.receive(self._reader)
-        except (EOFError, OSError):
-            raise self._cause_of_death() from None
-        except ValueError:
-            self.close()
-            raise WorkerLost("died", "it wrote to the grader's pipe") from None
-        finally:
-            self._patience = None
-
-    def _watch(self) -> None:
-        while not self._ended.wait(_TICK):
-            if patience := self._patience:
-                patience.asleep -= _TICK * self._share_asleep()
-                patience.in_all -= _TICK
-                if min(patience.asleep, patience.in_all) < 0:
-                    self._hung = True
-                    with contextlib.suppress(GraderFault):  # `handle` meets it too
-                        self._stop()
-
-    def _share_asleep(self) -> float:
-        try:
-            state = Path(f"/proc/{self.pid}/stat").read_bytes().rpartition(b")")[2].split()[0]
-        except (OSError, IndexError):
-            return 0.2  # where that cannot be seen, five times the limit must do
-        return state in (b"S", b"T")
-
-    def _cause_of_death(self) -> WorkerLost:
-        self.close()
-        signal_names = {-number: number.name for number in signal.Signals}
-        name = signal_names.get(self._status)
-        ended_itself = sys.platform == "win32" and self._status == OUT_OF_TIME_STATUS
-        if self._hung or ended_itself or name in ("SIGVTALRM", "SIGPROF", "SIGXCPU"):
-            return WorkerLost("timeout", "")
-        if name == "SIGKILL":
-            return WorkerLost("killed", "")
-        how = f"the signal {name}" if name else f"exit status {self._status}"
-        return WorkerLost("died", f"it ended with {how}")
-
-    def _stop(self) -> None:
-        with self._lock:
-            if not self._ended.is_set():
-                self._status = self._end()
-                self._ended.set()
-
-    def close(self) -> None:
-        try:
-            self._stop()
-        finally:
-            self._ended.set()
-            for pipe in (self._reader, self._writer):
-                with contextlib.suppress(OSError):
-                    pipe.close()
-
-    @property
-    def is_alive(self) -> bool:
-        return not self._ended.is_set()
-
-
 def _preloaded(course: Course) -> list[str]:
-    """The course's modules that workers need, to be imported once for all of them."""
-    catalogue = catalogue_of(course)
-    installed = installed_catalogue(catalogue.module).gates
-    trainers = {installed[name].trainer()["module"] for name in course.gates if name in installed}
-    return [name for name in (catalogue.module, *sorted(trainers)) if name]
+    """The installed catalogue's modules that workers need, to be imported once for all of them."""
+    catalogue = checks_in(course.folder).origins.catalogue
+    trainers = [catalogue.gates[name].trainer for name in course.gates if name in catalogue.gates]
+    return sorted({code["module"] for code in [*trainers, *catalogue.stand_ins.values()] if code})
 
 
 def _project_seconds(course: Course) -> float:
@@ -185,7 +85,7 @@ class Launcher:
             "preloaded": _preloaded(course),
             "optimises": not catalogue_of(course).installed.issuperset(course.points),
             "cpu_seconds": limits.call_cpu_seconds * CALLS_PER_EXERCISE + training_seconds,
-            "memory_mb": limits.memory_mb,
+            "limits": asdict(limits),
         }
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         if self.forks:

@@ -1,27 +1,26 @@
 """Grading in this process, unconfined, so that debuggers work in pytest and in notebooks."""
 
 import contextlib
-import hashlib
 import inspect
 import pdb
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 
-from vqalab.engine.checking.candidate import Event, Session
+from vqalab.engine.checking.responses import Event, Session
 from vqalab.engine.diagnosis.snippet import run_through
-from vqalab.engine.judging.feeding import Loading
-from vqalab.engine.judging.grader import Attempt, Grader
-from vqalab.engine.model.course import Course, load_course
+from vqalab.engine.judging.grader import Grader
+from vqalab.engine.judging.host import Host, Programs, Task
+from vqalab.engine.model.course import Course
 from vqalab.engine.model.verdict import Verdict
 from vqalab.engine.reading.course_folder import declared_files
 from vqalab.engine.reading.program import Program
-from vqalab.engine.reading.submission import Submission, read_submission
+from vqalab.engine.reading.submission import Submission
+from vqalab.engine.sources.course_catalogue import catalogue_of
 from vqalab.engine.sources.suite import Suite
-from vqalab.engine.worker.dispatch import Runner, warm_up
-from vqalab.errors import UsageError
+from vqalab.engine.worker.dispatch import Dispatcher, warm_up
+from vqalab.engine.worker.loading.course_code import stand_in_for
 
 
 class _Namespace(Submission):
@@ -55,9 +54,13 @@ class LiveJudge(Grader):
     """The checks and verdicts of a Judge, on a Submission or on a dict such as `globals()`."""
 
     def __init__(self, course: Course, suite: Suite) -> None:
-        super().__init__(course, suite)
-        self.runner = Runner(disposable=False)
-        self._undo = contextlib.ExitStack()
+        self._here = _LiveHost(course)
+        super().__init__(course, suite, self._here)
+
+    @property
+    def answers(self) -> dict[str, Any]:
+        """The functions and classes that the latest check has loaded."""
+        return self._here.dispatcher.answers
 
     def verdict(self, submission: Submission | Mapping[str, Any], name: str) -> Verdict:
         if not isinstance(submission, Submission):
@@ -71,35 +74,50 @@ class LiveJudge(Grader):
             print(verdict.message, end="\n\n")
             if verdict.snippet:
                 print(f"You are in {name}. Type `next` to go on a line, or `continue` to leave.")
-                _debug(verdict.snippet, {name: self.runner.answers[name]})
-            elif self.runner.last_error:
-                pdb.post_mortem(self.runner.last_error.__traceback__)
+                _debug(verdict.snippet, {name: self.answers[name]})
+            elif error := self._here.dispatcher.last_error:
+                pdb.post_mortem(error.__traceback__)
         return verdict
 
-    def _run(self, task: Attempt) -> Verdict:
-        assert self._submission
-        warm_up()
-        self.runner = Runner(False, self._submission.root, declared_files(self.course.folder))
-        with _as_in_a_worker(), self._undo, contextlib.closing(self.runner):
-            return task(self.runner)
 
-    def _load(
-        self, session: Session, programs: dict[str, Any], stand_ins: Sequence[str]
+class _LiveHost(Host):
+    def __init__(self, course: Course) -> None:
+        super().__init__(course)
+        self.dispatcher = Dispatcher(disposable=False)
+        self._stand_ins = catalogue_of(course).stand_ins
+        self._undo = contextlib.ExitStack()
+
+    def _run(self, task: Task, programs: list[Program]) -> Verdict:
+        assert self.submission
+        warm_up()
+        provided = declared_files(self.course.folder)
+        self.dispatcher = Dispatcher(False, self.submission.root, provided)
+        with _as_in_a_worker(), self._undo, contextlib.closing(self.dispatcher):
+            return task(self.dispatcher)
+
+    def end_session(self) -> None:
+        """Each task has a new one anyway."""
+
+    def load(
+        self, session: Session, programs: Programs, stand_ins: Sequence[str] = ()
     ) -> Event | None:
-        notebook = self._submission
-        if not isinstance(notebook, _Namespace):
-            return super()._load(session, programs, stand_ins)
+        if not isinstance(self.submission, _Namespace):
+            return super().load(session, programs, stand_ins)
         for name in programs:
-            self.runner.answers[name] = notebook.names[name]
-            scope = scope_of(notebook.names[name])
+            answer = self.dispatcher.answers[name] = self.submission.names[name]
             for other in stand_ins:
-                if other in scope:
-                    self._undo.callback(scope.__setitem__, other, scope[other])
-                else:
-                    self._undo.callback(scope.pop, other)
-                code = self.catalogue.stand_ins.get(other)
-                scope[other] = self.runner.stand_in_for(other, self.catalogue.module, code)
+                self._stand_in(other, scope_of(answer))
         return None
+
+    def _stand_in(self, name: str, scope: dict[str, Any]) -> None:
+        """Until the task ends."""
+        if name in scope:
+            self._undo.callback(scope.__setitem__, name, scope[name])
+        else:
+            self._undo.callback(scope.pop, name)
+        code = self._stand_ins[name]
+        assert code
+        scope[name] = stand_in_for(name, code, self.dispatcher.provided)
 
 
 def _debug(snippet: str, scope: dict[str, Any]) -> None:
@@ -126,41 +144,3 @@ def _as_in_a_worker() -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(threads)
-
-
-class LoadedParts(dict[str, Any]):
-    """A student's functions and classes by name, to build models from."""
-
-    def __init__(self, answers: Mapping[str, Any], programs: Mapping[str, Program]) -> None:
-        super().__init__(answers)
-        self._programs = programs
-
-    def fingerprint(self, names: Iterable[str] | None = None) -> str:
-        """Changes with the code of these parts, and with nothing else."""
-        code = [self._programs[name].code for name in sorted(self if names is None else names)]
-        return hashlib.sha256(ascii(code).encode()).hexdigest()
-
-
-def load_parts(path: Path, names: Iterable[str]) -> LoadedParts:
-    """Load answers into this process. All that are not started are named at once."""
-    course = load_course()
-    submission, wanted = read_submission(path, course), list(names)
-    needed = dict.fromkeys(n for name in wanted for n in (*submission.earlier(name), name))
-    if problems := [submission.problems[name] for name in needed if name in submission.problems]:
-        raise UsageError(problems[0])
-    started = submission.versions
-    unstarted = [name for name in needed if name not in started]
-    if missing := [name for name in unstarted if name in wanted or name in submission.stubs]:
-        raise UsageError(f"Not started in {path}: {', '.join(missing)}.")
-    programs = {name: started[name][0] for name in wanted}
-    for name in wanted:
-        if len(started[name]) > 1:
-            files = " and ".join(submission.holders[name])
-            raise UsageError(f"{files} hold different versions of {name}: name the file to use.")
-    runner = Runner(disposable=False, root=submission.root)
-    with contextlib.closing(runner):
-        error = Loading.of(course).load(runner, programs, ())
-    if error:
-        where = "".join(f" at {file}:{line}" for file, line, _ in error.frames[-1:])
-        raise UsageError(f"A part does not load: {error.type}{where}: {error.text}.")
-    return LoadedParts(runner.answers, programs)

@@ -1,24 +1,21 @@
 """The judge's side of a project: have it trained, hold it to its limits, and word the verdict."""
 
 import math
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from vqalab.engine.checking.candidate import Event, Response, Session, ask
+from vqalab.engine.checking.responses import Event, Response, Session, ask
 from vqalab.engine.diagnosis.explain import Writer
-from vqalab.engine.judging.launcher import Worker
-from vqalab.engine.model.exercise import Arrays
+from vqalab.engine.judging.worker_process import Worker
 from vqalab.engine.model.gate import Assessment
+from vqalab.engine.model.plain import Arrays
 from vqalab.engine.model.project import OVERTIME, ProjectSpec
 from vqalab.engine.model.verdict import Verdict
 from vqalab.engine.sources.suite import Suite
 
 _SHORTEST_STEP_SECONDS = 1.0
-_TIME_FIELDS = slice(11, 15)  # utime, stime, cutime and cstime, after the name in /proc/PID/stat
 _SLOW_MACHINE = "This machine may be slower than the one that the project was written on."
 
 
@@ -57,7 +54,7 @@ class Trial:
         return replace(self._scored(found, size, seconds), doubts=doubts), None
 
     def _ask(self, step: str, arrays: Arrays, seconds: float) -> Response:
-        trainer = self.spec.trainer() | {"function": step}
+        trainer = {**self.spec.trainer, "function": step}
         request = {"do": "train", "name": self.project.name, "trainer": trainer}
         return ask(self.session, request | {"seconds": seconds}, arrays)
 
@@ -67,11 +64,8 @@ class Trial:
 
     def _clock(self) -> float:
         """From the kernel where it tells, since a student's code could alter the worker's word."""
-        if isinstance(self.session, Worker):
-            stat = Path(f"/proc/{self.session.pid}/stat")
-            if self.session.is_alive and stat.exists():
-                ticks = stat.read_bytes().rpartition(b")")[2].split()[_TIME_FIELDS]
-                return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+        if isinstance(self.session, Worker) and (told := self.session.cpu_seconds()) is not None:
+            return told
         return _number(self._ask("clock", {}, _SHORTEST_STEP_SECONDS).arrays, "seconds")
 
     def _doubts(self, found: Assessment, predicted: Arrays) -> Iterator[str]:
@@ -106,13 +100,9 @@ class Trial:
         paragraphs = [found.message, "\n".join(figures), "\n".join(ladder)]
         if not self.suite.is_secret:
             paragraphs.append("This is a practice score. The mark comes from other, secret data.")
-        verdict = Verdict(
-            project.name,
-            "passed" if found.passed else "failed",
-            found.share,
-            1,
-            "\n\n".join(paragraphs),
-            check=None if found.passed else "learns",
+        verdict = replace(
+            found.verdict(project.name),
+            message="\n\n".join(paragraphs),
             measures=found.measures | {"parameters": size, "CPU-seconds": round(seconds, 1)},
             ranked_by=project.measure,
             lowest_wins=bool(project.at_most),

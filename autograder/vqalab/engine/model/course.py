@@ -1,42 +1,16 @@
-"""`course.toml`: which exercises and gates there are, what they are worth, and the limits."""
+"""A course: which exercises and gates there are, what they are worth, and the limits."""
 
-import difflib
 import math
-import os
-import re
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, fields, replace
-from datetime import datetime, timedelta, timezone
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
-from typing import Any
 from zoneinfo import ZoneInfo
 
-import tomli
+from vqalab.errors import UsageError, did_you_mean
+from vqalab.files import STAFF_FOLDER
 
-from vqalab.engine.model.catalogue import DEFAULT, Catalogue, installed_catalogue
-from vqalab.engine.reading import course_folder as contents
-from vqalab.errors import UsageError
-from vqalab.files import PACKAGE_FOLDER
-
-FORMAT = 1
 DEFAULT_LIBRARIES = ("einops",)
-# A name on PyPI, perhaps with versions. No option or address, which pip would act on.
-_LIBRARY = re.compile(r"[A-Za-z0-9][\w.-]*( ?(==|>=|<=|~=|!=|<|>) ?[\w.*]+,?)*", re.ASCII)
-_SETTINGS = (
-    "format",
-    "title",
-    "timezone",
-    "libraries",
-    "files",
-    "catalogue",
-    "late",
-    "limits",
-    "assignments",
-)
-_PLACES = ("solutions/course.toml", "assignments/course.toml", "course.toml")
-# Where the staff's wheel keeps solutions/ and courses/, which a checkout has at its top.
-_PACKAGED = PACKAGE_FOLDER.parent / "vqalab_staff"
-_FIRST_COURSE = "visual-qa"  # the name of the one in solutions/
 
 
 @dataclass(frozen=True)
@@ -92,12 +66,14 @@ class Course:
     @property
     def is_packaged(self) -> bool:
         """Whether this course came with the wheel, so that nothing may be written beside it."""
-        return self.folder.is_relative_to(_PACKAGED)
+        return self.folder.is_relative_to(STAFF_FOLDER)
 
     @property
     def output_name(self) -> str:
         """What keeps a wheel's further course apart from its first in a working folder, else ""."""
-        return self.folder.parent.name if self.folder.is_relative_to(_PACKAGED / "courses") else ""
+        return (
+            self.folder.parent.name if self.folder.is_relative_to(STAFF_FOLDER / "courses") else ""
+        )
 
     @property
     def exercises(self) -> dict[str, float]:
@@ -172,198 +148,3 @@ class Course:
                 f"No exercise, gate or assignment is called '{word}'{did_you_mean(word, known)}"
             )
         return found
-
-
-def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """The end of a sentence about an unknown name."""
-    names = list(known)
-    close = difflib.get_close_matches(word, names, n=1)
-    return f"; did you mean '{close[0]}'?" if close else f"; choose from {', '.join(names)}."
-
-
-def load_course(path: Path | None = None) -> Course:
-    """Read a `course.toml`, the one in a folder, or that of the installed course of this name.
-
-    The default is $VQALAB_COURSE, else the nearest one from the working folder upwards, else the
-    one that came with the package.
-    """
-    named = path or os.environ.get("VQALAB_COURSE")
-    file = _named_file(Path(named)) if named else _nearest_file()
-    try:
-        return _parse(tomli.loads(file.read_text(encoding="utf-8-sig")), file.resolve().parent)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{file} is not a valid course file: {error}") from error
-
-
-def _named_file(path: Path) -> Path:
-    if path.is_file():
-        return path
-    installed = _installed_courses()
-    if file := _first_file([path]) or installed.get(str(path)):
-        return file
-    names = f" The installed courses are {', '.join(installed)}." if installed else ""
-    raise UsageError(f"There is no course.toml at {path}.{names}")
-
-
-def _nearest_file() -> Path:
-    here = Path.cwd()
-    if file := _first_file(
-        [here, *here.parents, PACKAGE_FOLDER, _PACKAGED, *PACKAGE_FOLDER.parents[:2]]
-    ):
-        return file
-    raise UsageError(f"There is no course.toml at {here}.")
-
-
-def _first_file(folders: Iterable[Path]) -> Path | None:
-    files = (folder / place for folder in folders for place in _PLACES)
-    return next((file for file in files if file.is_file()), None)
-
-
-def _installed_courses() -> dict[str, Path]:
-    """Each one's course.toml, by name. A student's kit has none."""
-    if not _PACKAGED.is_dir():
-        return {}
-    top = _PACKAGED if (_PACKAGED / "solutions").is_dir() else PACKAGE_FOLDER.parents[1]
-    folders = {_FIRST_COURSE: top} | {each.name: each for each in sorted(top.glob("courses/*"))}
-    files = {name: folder / "solutions/course.toml" for name, folder in folders.items()}
-    return {name: file for name, file in files.items() if file.is_file()}
-
-
-def _parse(document: dict[str, Any], folder: Path) -> Course:
-    if "slip_days" in document:
-        raise ValueError("slip_days belongs below [late].")
-    _table(document, "the file", _SETTINGS)
-    if document.get("format", FORMAT) != FORMAT:
-        raise ValueError(f"its format is {document['format']}, and this vqalab reads {FORMAT}.")
-    zone = _zone(document.get("timezone"))
-    entries = _table(document.get("assignments", {}), "assignments")
-    installed = _catalogue(document.get("catalogue", DEFAULT))
-    files = document.get("files", [])
-    if not isinstance(files, list) or not all(isinstance(each, str) and each for each in files):
-        raise ValueError('files must be a list, as in files = ["helpers.py", "data/"].')
-
-    exercises = [*contents.own_exercises(folder, document), *installed.exercises]
-    own_gates = contents.own_gates(folder)
-    assignments = tuple(
-        _assignment(name, entry, zone, exercises, [*own_gates, *installed.gates])
-        for name, entry in entries.items()
-    )
-    projects = contents.own_projects(document)
-    homes = {name: each.name for each in assignments for name in each.exercises}
-    homes |= {name: each.name for each in assignments for name in each.gates if name in projects}
-    if not homes and not any(assignment.open_problems for assignment in assignments):
-        raise ValueError("it lists no exercise or open problem.")
-    listed = [name for a in assignments for name in (*a.exercises, *a.gates, *a.open_problems)]
-    for name in listed:
-        if listed.count(name) > 1:
-            raise ValueError(f"it lists {name} twice.")
-        is_installed = name not in own_gates and name not in homes
-        if is_installed and (absent := set(installed.parts.get(name, ())) - set(homes)):
-            raise ValueError(f"the gate {name} needs the exercise {min(absent)}.")
-    return Course(
-        folder=folder,
-        title=str(document.get("title", "vqalab")),
-        assignments=assignments,
-        limits=_limits(document.get("limits", {})),
-        late=_late_policy(document.get("late", {})),
-        homes=homes,
-        libraries=_libraries(document.get("libraries", list(DEFAULT_LIBRARIES))),
-        timezone=zone.key if zone else None,
-    )
-
-
-def _assignment(
-    name: str, entry: Any, zone: ZoneInfo | None, known_exercises: list[str], known_gates: list[str]
-) -> Assignment:
-    _table(entry, name, ("exercises", "gates", "projects", "open_problems", "due", "groups"))
-    groups = entry.get("groups", False)
-    if not isinstance(groups, bool):
-        raise ValueError(f"{name}.groups must be true or false, without quotes, not {groups!r}.")
-    due = _due(entry.get("due"), name, zone)
-    exercises, gates, projects, problems = (
-        _numbers(entry.get(kind, {}), f"{name}.{kind}")
-        for kind in ("exercises", "gates", "projects", "open_problems")
-    )
-    solved = f"A new one is a def or class in {name}.py, with ### BEGIN SOLUTION in it."
-    _require_known(exercises, known_exercises, f"{name}.exercises", solved)
-    declared = "A new one is a Gate in checks.py. A Project is listed under `projects`."
-    _require_known(gates, known_gates, f"{name}.gates", declared)
-    return Assignment(name, exercises, gates | projects, problems, due, groups)
-
-
-def _limits(table: Any) -> Limits:
-    limits = _numbers(table, "limits", [each.name for each in fields(Limits)])
-    if not all(limits.values()):
-        raise ValueError("every limit must be above 0.")
-    return Limits(**limits)
-
-
-def _late_policy(table: Any) -> LatePolicy:
-    late = _numbers(table, "late", [each.name for each in fields(LatePolicy)])
-    if late.get("slip_days", 0) % 1:
-        raise ValueError("late.slip_days must be a whole number.")
-    return LatePolicy(**late)
-
-
-def _catalogue(module: Any) -> Catalogue:
-    try:
-        if isinstance(module, str):
-            return installed_catalogue(module)
-    except (ImportError, AttributeError, TypeError):
-        pass
-    raise ValueError(f'catalogue must be "" or a module with a CATALOGUE, not {module!r}.')
-
-
-def _require_known(names: Iterable[str], known: Collection[str], where: str, remedy: str) -> None:
-    for name in names:
-        if name not in known:
-            guess = did_you_mean(name, known) if difflib.get_close_matches(name, known) else "."
-            raise ValueError(f"{where} has the unknown name '{name}'{guess} {remedy}")
-
-
-def _zone(name: Any) -> ZoneInfo | None:
-    try:
-        return None if name is None else ZoneInfo(name)
-    except (KeyError, ValueError, TypeError, OSError):
-        raise ValueError(
-            f'no time zone is called {name!r}. Write it as in timezone = "Europe/Berlin". '
-            "Windows knows the zones only after `pip install tzdata`."
-        ) from None
-
-
-def _due(value: Any, name: str, zone: ZoneInfo | None) -> datetime | None:
-    if value is None:
-        return None
-    if not isinstance(value, datetime) or not (value.tzinfo or zone):
-        raise ValueError(
-            f"{name}.due needs a date, a time and a UTC offset, without quotes, as in "
-            "2027-02-01T23:59:00+01:00. If the course names its timezone, leave the offset out."
-        )
-    due = value if value.tzinfo else value.replace(tzinfo=zone)
-    return due.replace(tzinfo=timezone(due.utcoffset() or timedelta()))  # as JSON gives it back
-
-
-def _libraries(value: Any) -> tuple[str, ...]:
-    example = 'as in libraries = ["einops", "scipy>=1.11"]'
-    if not isinstance(value, list):
-        raise ValueError(f"libraries must be a list, {example}.")
-    for library in value:
-        if not isinstance(library, str) or not _LIBRARY.fullmatch(library):
-            raise ValueError(f"{library!r} is not the name of a library, {example}.")
-    return tuple(value)
-
-
-def _table(value: Any, where: str, known: Collection[str] | None = None) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise ValueError(f"{where} must be a table of names and values.")
-    for key in value:
-        if known is not None and key not in known:
-            raise ValueError(f"{where} has the unknown name '{key}'{did_you_mean(key, known)}")
-    return value
-
-
-def _numbers(value: Any, where: str, known: Collection[str] | None = None) -> dict[str, float]:
-    for key, number in _table(value, where, known).items():
-        if type(number) not in (int, float) or not 0 <= number <= 1e6:
-            raise ValueError(f"{where}.{key} must be a number from 0 to a million, not {number!r}.")
-    return dict(value)

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from vqalab.engine.model.exercise import Arrays
+from vqalab.engine.model.exercise import Code
+from vqalab.engine.model.plain import Arrays
+from vqalab.engine.model.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -14,11 +16,18 @@ class Assessment:
     measures: dict[str, float] = field(default_factory=dict)
     share: float = 0  # of the points, if it has not passed
 
+    def verdict(self, name: str) -> Verdict:
+        """Its score is a share of 1."""
+        if self.passed:
+            return Verdict(name, "passed", 1, 1, self.message, measures=self.measures)
+        return Verdict(
+            name, "failed", self.share, 1, self.message, check="learns", measures=self.measures
+        )
+
 
 @dataclass(frozen=True)
 class GateSpec:
     parts: tuple[str, ...]  # the exercises that must run
     set_exam: Callable[[int], Any]  # from a seed; the worker gets the exam's `inputs` and no more
     assess: Callable[[Any, Arrays], Assessment]  # takes the exam, and what the worker sent
-    # What the worker runs: a "function" in a "module" that it imports, or in a "source" text.
-    trainer: Callable[[], dict[str, str]]
+    trainer: Code  # what the worker runs

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
-from vqalab.engine.model.exercise import Arrays
 from vqalab.engine.model.gate import GateSpec
+from vqalab.engine.model.plain import Arrays
 
 # Training may run on to this multiple of its limit, so that an overrun can say what it would earn.
 OVERTIME = 1.5

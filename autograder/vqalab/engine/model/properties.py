@@ -1,21 +1,23 @@
 """What the mathematics promises. These use the answer's own results, and never the reference."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from vqalab.engine.model.draw import Draw
-from vqalab.engine.model.exercise import Arrays, Exercise
+from vqalab.engine.model.closeness import Results
+from vqalab.engine.model.inputs import Inputs
+from vqalab.engine.model.plain import Arrays
 
+Axes = Mapping[str, str]  # of each output
 Caller = Callable[[Arrays], Arrays]  # inputs in, the answer's results out
 
 
 @dataclass(frozen=True)
 class Property:
     promise: str
-    holds: Callable[[Exercise, Draw, Caller], bool]
+    holds: Callable[[Axes, Inputs, Caller], bool]
     is_edge: bool = False
 
 
@@ -24,8 +26,8 @@ def _same(a: np.ndarray, b: np.ndarray) -> bool:
 
 
 def sums_to_one(result: str, over: str, log: bool = False) -> Property:
-    def holds(_: Exercise, draw: Draw, run: Caller) -> bool:
-        weights = run(draw.arrays)[result]
+    def holds(_: Axes, inputs: Inputs, run: Caller) -> bool:
+        weights = run(inputs.arrays)[result]
         sums = (np.exp(weights) if log else weights).sum(axis=-1)
         return _same(sums, np.ones_like(sums))
 
@@ -33,8 +35,8 @@ def sums_to_one(result: str, over: str, log: bool = False) -> Property:
 
 
 def zero_where_masked(result: str, mask: str) -> Property:
-    def holds(_: Exercise, draw: Draw, run: Caller) -> bool:
-        return not run(draw.arrays)[result][~draw.arrays[mask]].any()
+    def holds(_: Axes, inputs: Inputs, run: Caller) -> bool:
+        return not run(inputs.arrays)[result][~inputs.arrays[mask]].any()
 
     return Property(f"{result} is exactly 0 where {mask} is false", holds, is_edge=True)
 
@@ -49,13 +51,13 @@ def _follows(axis: str, pick: Callable[[int], np.ndarray], promise: str) -> Prop
         padding = np.zeros_like(array.take([0], axis=position))
         return np.concatenate([array, padding], axis=position).take(index, axis=position)
 
-    def holds(exercise: Exercise, draw: Draw, run: Caller) -> bool:
-        index = pick(draw.recipe.sizes[axis])
-        before = run(draw.arrays)
-        after = run({n: rearranged(a, draw.axes[n], index) for n, a in draw.arrays.items()})
+    def holds(outputs: Axes, inputs: Inputs, run: Caller) -> bool:
+        index = pick(inputs.recipe.sizes[axis])
+        before = run(inputs.arrays)
+        after = run({n: rearranged(a, inputs.axes[n], index) for n, a in inputs.arrays.items()})
         return all(
             _same(after[name], rearranged(before[name], axes, index))
-            for name, axes in exercise.outputs.items()
+            for name, axes in outputs.items()
         )
 
     return Property(promise, holds)
@@ -68,14 +70,19 @@ def rows_are_independent(batch: str, rows: int = 5) -> Property:
     return _follows(batch, pick, "a row's result does not depend on the rest of the batch")
 
 
-def has_independent_rows(exercise: Exercise, draws: list[Draw], run: Callable) -> bool:
-    """Whether the right results keep that promise. `run` takes a draw, and inputs in its place."""
-    batch = exercise.batch
-    if not batch or not all(axes.split()[:1] == [batch] for axes in exercise.outputs.values()):
+def has_independent_rows(
+    batch: str, outputs: Axes, tried: Iterable[Inputs], results_of: Callable[[Inputs], Results]
+) -> bool:
+    """Whether the right results keep that promise on all of these inputs."""
+    if not batch or not all(axes.split()[:1] == [batch] for axes in outputs.values()):
         return False
     promise = rows_are_independent(batch)
+
+    def run(inputs: Inputs, arrays: Arrays) -> Arrays:
+        return dict(zip(outputs, results_of(inputs.with_arrays(arrays)), strict=True))
+
     try:
-        return all(promise.holds(exercise, draw, partial(run, draw)) for draw in draws)
+        return all(promise.holds(outputs, each, partial(run, each)) for each in tried)
     except (ArithmeticError, LookupError, ValueError):
         return False
 

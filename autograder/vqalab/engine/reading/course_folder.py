@@ -5,31 +5,16 @@ The staff's folder has solutions. A kit and a Gradescope archive have a recordin
 
 import functools
 import json
-import re
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import tomli
-
-from vqalab.engine.model.catalogue import DEFAULT, installed_catalogue
+from vqalab.engine.reading.settings import settings_in
 from vqalab.errors import UsageError
 
 RECORDED = "recorded"
 INDEX = "index.json"
 RECORDED_CHECKS = "checks.py.txt"
 MAX_DECLARED_BYTES = 50 * 2**20
-# A top-level definition: its first line, and the blank, indented or comment lines that follow.
-_DEFINITION = re.compile(r"^(?:def|class) +(\w+).*(?:\n(?:[\s#)].*)?(?=\n|\Z))*", re.MULTILINE)
-
-
-def settings_in(folder: Path) -> dict[str, Any]:
-    file = folder / "course.toml"
-    return _parsed(file.read_bytes()) if file.is_file() else {}
-
-
-@functools.lru_cache(maxsize=8)
-def _parsed(content: bytes) -> dict[str, Any]:
-    return tomli.loads(content.decode("utf-8-sig"))
 
 
 def recording_of(folder: Path) -> Path | None:
@@ -52,45 +37,16 @@ def checks_file(folder: Path) -> Path:
 
 def read_checks(folder: Path) -> str:
     """Empty for a folder of stubs without a recording: a file there may be a student's."""
-    file = checks_file(folder)
     is_trusted = recording_of(folder) or folder.name != "assignments"
-    return _read(file) if is_trusted and file.is_file() else ""
+    return _read(checks_file(folder)) if is_trusted else ""
+
+
+def lesson_text(folder: Path, assignment: str) -> str:
+    return _read(folder / f"{assignment}.py")
 
 
 def _read(file: Path) -> str:
-    return file.read_text(encoding="utf-8-sig", errors="replace")
-
-
-def own_exercises(folder: Path, settings: dict[str, Any]) -> dict[str, str]:
-    """Those whose checks follow from a lesson's solution, each with its assignment."""
-    if recording := recording_of(folder):
-        return index_of(recording)["exercises"]
-    installed = installed_catalogue(settings.get("catalogue", DEFAULT)).exercises
-    own, projects = {}, own_projects(settings)
-    for assignment, entry in settings.get("assignments", {}).items():
-        file = folder / f"{assignment}.py"
-        lesson = _read(file) if file.is_file() else ""
-        if "BEGIN SOLUTION" not in lesson:
-            continue
-        listed = entry.get("exercises", ()) if isinstance(entry, dict) else ()
-        # A lesson of the installed course, or a copy of one, keeps that course's checks.
-        taken = installed if "vqalab.lesson" in lesson else {}
-        for definition in _DEFINITION.finditer(lesson):
-            name = definition[1]
-            is_practice = "BEGIN SOLUTION" in definition[0] and f'.check("{name}")' in lesson
-            if name not in (*taken, *projects) and (name in listed or is_practice):
-                own[name] = assignment
-    return own
-
-
-def own_gates(folder: Path) -> list[str]:
-    return re.findall(r"""\bGate\(\s*(?:name *= *)?["'](\w+)["']""", read_checks(folder))
-
-
-def own_projects(settings: dict[str, Any]) -> list[str]:
-    entries = [each for each in settings.get("assignments", {}).values() if isinstance(each, dict)]
-    tables = [entry.get("projects") for entry in entries]
-    return [name for table in tables if isinstance(table, dict) for name in table]
+    return file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""
 
 
 def declared_files(folder: Path) -> dict[str, bytes]:

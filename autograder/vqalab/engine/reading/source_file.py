@@ -3,7 +3,6 @@
 import ast
 import bisect
 import functools
-import json
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -11,7 +10,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from vqalab.engine.reading.cells import cell_as_python, has_magics, parse, parses
+from vqalab.engine.reading.encodings import decode_script
 from vqalab.engine.reading.statements import Effort, Statement, describe, describe_import
+from vqalab.notebooks import NotANotebook, saved_cells
 
 MAX_CODE_CHARACTERS = 1_000_000
 MAX_SYNTAX_ERRORS = 200
@@ -65,7 +66,7 @@ class SourceFile:
         if not scripts or is_notebook(self.path):
             return False
         words = self.text.split()
-        return any(words == _decoded(script).split() for script in scripts)
+        return any(words == decode_script(script).split() for script in scripts)
 
     def place(self, line: int) -> str:
         cell, line = self.locate(line)
@@ -81,7 +82,7 @@ def read_source(path: str, content: bytes) -> SourceFile:
         warnings.simplefilter("ignore")  # the parser's remarks on a student's escapes
         if is_notebook(path):
             return _read_notebook(path, content)
-        text = _decoded(content)
+        text = decode_script(content)
         if "\0" in text:
             raise Unreadable("it is not UTF-8 text")
         _refuse_if_long(len(text))
@@ -94,26 +95,19 @@ def _refuse_if_long(characters: int) -> None:
         raise Unreadable(f"it holds more than {MAX_CODE_CHARACTERS:,} characters of code")
 
 
-def _decoded(script: bytes) -> str:
-    return script.decode("utf-8-sig", errors="replace")
-
-
 def _plain(text: str) -> str:
     return re.sub(r"\r\n?", "\n", text).encode(errors="replace").decode()
 
 
 def _read_notebook(path: str, content: bytes) -> SourceFile:
     try:
-        stored = json.loads(content)["cells"]
-        cells = [(cell["cell_type"] == "code", "".join(cell["source"])) for cell in stored]
-    except (ValueError, RecursionError) as error:
-        raise Unreadable(f"it is cut short or damaged ({error})") from error
-    except (KeyError, TypeError) as error:
-        raise Unreadable("it is not a notebook of format 4") from error
+        cells = saved_cells(content)
+    except NotANotebook as error:
+        raise Unreadable(str(error)) from error
     numbered = {
-        number: _plain(text)
-        for number, (is_code, text) in enumerate(cells, start=1)
-        if is_code or (_CODE_IN_PROSE.search(text) and parses(text))
+        number: _plain(cell.text)
+        for number, cell in enumerate(cells, start=1)
+        if cell.is_code or (_CODE_IN_PROSE.search(cell.text) and parses(cell.text))
     }
     _refuse_if_long(sum(map(len, numbered.values())))
 
@@ -134,9 +128,10 @@ def _read_notebook(path: str, content: bytes) -> SourceFile:
         cell = [statement.moved_down(start - 1) for statement in _cell_statements(python)]
         statements += _reached(cell, earlier=statements)
     _refuse_if_broken(sum(statement.syntax_error is not None for statement in statements))
-    prose = frozenset(number for number in numbered if not cells[number - 1][0])
+    prose = frozenset(number for number in numbered if not cells[number - 1].is_code)
     text = "\n".join(python for _, python in blocks)
-    return _without_spare_prose(SourceFile(path, statements, starts, text, _history(stored, prose)))
+    history = _history([cell.stored for cell in cells], prose)
+    return _without_spare_prose(SourceFile(path, statements, starts, text, history))
 
 
 def _reached(cell: list[Statement], earlier: list[Statement]) -> list[Statement]:

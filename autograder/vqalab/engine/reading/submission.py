@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -22,7 +22,6 @@ from vqalab.engine.reading.source_file import (
 )
 from vqalab.engine.reading.statements import Effort
 from vqalab.engine.reading.unread import notes_on_unread
-from vqalab.engine.sources.course_catalogue import catalogue_of
 from vqalab.errors import UsageError
 
 MAX_FILE_BYTES = 100 * 2**20
@@ -44,7 +43,6 @@ class Submission:
     problems: dict[str, str] = field(default_factory=dict)  # why an exercise cannot be graded
     notes: list[str] = field(default_factory=list)
     root: Path | None = None  # the folder that the files' paths start from
-    gates: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the parts of each
 
     @property
     def holders(self) -> dict[str, list[str]]:
@@ -64,17 +62,20 @@ class Submission:
     def calls(self, name: str, other: str) -> bool:
         return other in self.earlier(name)
 
-    def fingerprint(self, name: str) -> str:
-        """Changes with whatever in the files, or in what they import, a verdict depends on."""
-        if name in self.gates and name not in self.order:
-            return _digest([self.fingerprint(part) for part in self.gates[name]])
+    def fingerprint(self, name: str, parts: Mapping[str, Sequence[str]]) -> str:
+        """Changes with whatever in the files, or in what they import, a verdict depends on.
+
+        `parts` has the exercises of each gate, as a Catalogue has them.
+        """
+        if name not in self.order:
+            return _digest([self.fingerprint(part, parts) for part in parts[name]])
         stubs = [self.stubs[name]] if name in self.stubs else []
         programs = self.versions.get(name) or stubs
         return _digest(
             [_essence(program, name) for program in programs],
             sys.version,
             self.problems.get(name),
-            [self.fingerprint(other) for other in self.earlier(name)],
+            [self.fingerprint(other, parts) for other in self.earlier(name)],
         )
 
 
@@ -149,7 +150,7 @@ def read_submission(path: Path, course: Course) -> Submission:
 
 def assemble(files: Mapping[str, bytes], course: Course, only: str | None = None) -> Submission:
     """Find each exercise by its name, in whichever of these files defines it."""
-    submission = Submission(list(course.homes), gates=dict(catalogue_of(course).parts))
+    submission = Submission(list(course.homes))
     provided = declared_files(course.folder)
     sources, unreadable = _read_all(_missing_helpers(files, provided) | dict(files), only)
     submission.notes += unreadable.values()
@@ -167,7 +168,7 @@ def assemble(files: Mapping[str, bytes], course: Course, only: str | None = None
             if programs:
                 submission.stubs[name] = min(programs, key=lambda p: not p.path.endswith(".py"))
             for path, cause in unreadable.items():
-                if _is_named_for(path, assignment):
+                if is_named_for(path, assignment):
                     submission.problems[name] = cause
         elif len(programs) > MAX_VERSIONS:
             submission.problems[name] = f"There are more than {MAX_VERSIONS} versions of {name}."
@@ -233,14 +234,15 @@ def _rank(holder: Candidates, name: str, assignment: str) -> _Rank | None:
     if effort is None:
         return None
     path = holder.source.path
-    is_named = _is_named_for(path, assignment)
+    is_named = is_named_for(path, assignment)
     # The assignment's own file decides which other file's answer counts, and how.
     passes_on = effort == Effort.OTHER and is_named and holder.imports(name)
     is_plain = path.lower().endswith((".py", ".ipynb"))
     return _Rank(Effort.DEFINITION if passes_on else effort, is_named, effort, is_plain)
 
 
-def _is_named_for(path: str, assignment: str) -> bool:
+def is_named_for(path: str, assignment: str) -> bool:
+    """Whether a file's name has the assignment's number or its topic."""
     number, _, topic = assignment.lower().partition("_")
     stem = PurePosixPath(path).stem.lower()
     return number in re.split(r"[^a-z0-9]+", stem) or (topic or number) in stem

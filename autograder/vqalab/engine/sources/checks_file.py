@@ -1,24 +1,23 @@
 """A course's `checks.py`: what it declares, and cuts of it that hold no more than is needed."""
 
 import ast
-import functools
 import linecache
-import symtable
 import sys
 import traceback
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
 from vqalab.engine.model.declared import Gate, PlainTest, Promise, Rules, WrongAnswer
-from vqalab.engine.model.exercise import Exercise
+from vqalab.engine.model.exercise import Code
 from vqalab.engine.model.project import Project
+from vqalab.engine.reading.slicing import Slicer
 from vqalab.errors import UsageError
 
 Kind = TypeVar("Kind")
-_DECLARATIONS = (Rules, WrongAnswer, Promise, PlainTest, Gate, Project, Exercise)
+_DECLARATIONS = (Rules, WrongAnswer, Promise, PlainTest, Gate, Project)
 _CALLED_TO_DECLARE = ("exercise", "Gate", "Project")
 
 
@@ -34,11 +33,11 @@ class Declaration:
         return getattr(self.value, "exercise", None) or self.value.name
 
 
-class ChecksFile:
+class ChecksFile(Slicer):
     def __init__(self, file: Path, text: str) -> None:
-        self.file, self.text = file, text
+        self.file = file
         try:
-            self.statements = ast.parse(text).body
+            super().__init__(text)
         except SyntaxError as error:
             raise UsageError(f"{file}:{error.lineno}: {error.msg}.") from error
         self.declarations: list[Declaration] = []
@@ -93,78 +92,18 @@ class ChecksFile:
     def place_of(self, value: object) -> str:
         return next(each.where for each in self.declarations if each.value is value)
 
-    @functools.cached_property
-    def _bound(self) -> list[set[str]]:
-        """The names that each statement binds."""
-        return [_bound_by(statement) for statement in self.statements]
-
-    def code_of(self, function: str) -> dict[str, str]:
+    def code_of(self, function: str) -> Code:
         """For a worker: one function, and what it needs."""
         return {"function": function, "source": self.cut([], [function])}
 
     def name_of(self, function: Callable, where: str) -> str:
         """It must be defined in the file, or imported into it, to reach a worker."""
         name = getattr(function, "__name__", "")
-        if not any(name in bound for bound in self._bound):
+        if not self.binds(name):
             raise UsageError(
                 f"{where}: this needs a function with a `def` of its own, not a lambda."
             )
         return name
-
-    def cut(self, statements: Collection[int], names: Iterable[str] = ()) -> str:
-        """These statements and those that bind these names, with all that they need."""
-        kept, wanted = set(statements), set(names)
-        while True:
-            wanted |= {name for index in kept for name in _read_by(self.statements[index])}
-            binding = {index for index, bound in enumerate(self._bound) if bound & wanted}
-            if binding <= kept:
-                break
-            kept |= binding
-        lines = self.text.split("\n")
-        pieces = []
-        for statement in (self.statements[index] for index in sorted(kept)):
-            first = min(
-                each.lineno for each in [statement, *getattr(statement, "decorator_list", [])]
-            )
-            pieces.append("\n".join(lines[first - 1 : statement.end_lineno]) + "\n")
-        return "\n\n".join(pieces)
-
-
-def _bound_by(statement: ast.stmt) -> set[str]:
-    """The names that it sets, or whose objects it changes, as `table[0] = 1` does."""
-    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-        return {statement.name}
-    if isinstance(statement, ast.Expr):
-        owner = getattr(getattr(statement.value, "func", None), "value", None)
-        return {owner.id} if isinstance(owner, ast.Name) and owner.id != "authoring" else set()
-    names = set()
-    for node in _outside_scopes(statement):
-        if isinstance(node, ast.alias):
-            names.add(node.asname or node.name.partition(".")[0])
-        elif isinstance(getattr(node, "ctx", None), ast.Store):
-            names |= {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
-    return names
-
-
-def _outside_scopes(node: ast.AST) -> Iterable[ast.AST]:
-    yield node
-    if not isinstance(node, ast.comprehension | ast.Lambda):
-        for child in ast.iter_child_nodes(node):
-            yield from _outside_scopes(child)
-
-
-def _read_by(statement: ast.stmt) -> set[str]:
-    """Its global names. A test's argument may share the name of a solution, and is not that."""
-
-    def globals_in(table: symtable.SymbolTable) -> set[str]:
-        own = {
-            each.get_name()
-            for each in table.get_symbols()
-            if each.is_global() and each.is_referenced()
-        }
-        return own.union(*map(globals_in, table.get_children()))
-
-    return globals_in(symtable.symtable(ast.unparse(statement), "", "exec")) | {"*"}
 
 
 def fault_in(file: Path, error: BaseException, line: int | None = None) -> UsageError:

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from vqalab.engine.model.declared import Gate
-from vqalab.engine.model.exercise import Arrays
 from vqalab.engine.model.gate import Assessment, GateSpec
+from vqalab.engine.model.plain import Arrays
 from vqalab.engine.model.project import Project
 from vqalab.engine.sources.checks_file import ChecksFile, fault_in
 from vqalab.engine.worker.seeding import seeded
@@ -43,7 +43,7 @@ def gate_spec(gate: Gate, checks: ChecksFile) -> GateSpec:
             raise UsageError(f"{where}: `score` gives no measure called '{name}'.")
         return _held_against(gate, measures)
 
-    return GateSpec(parts_of(gate), exam_setter(gate, checks, _exam_from), assess, trainer.copy)
+    return GateSpec(parts_of(gate), exam_setter(gate, checks, _exam_from), assess, trainer)
 
 
 def exam_setter(declared: Gate | Project, checks: ChecksFile, exam_from: Callable) -> Callable:

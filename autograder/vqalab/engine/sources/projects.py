@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from vqalab.engine.model.exercise import Arrays
 from vqalab.engine.model.gate import Assessment
+from vqalab.engine.model.plain import Arrays
 from vqalab.engine.model.project import Project, ProjectExam, ProjectSpec
 from vqalab.engine.sources.checks_file import ChecksFile
 from vqalab.engine.sources.gates import as_arrays, exam_setter, unscored
@@ -26,7 +26,7 @@ def project_spec(project: Project, checks: ChecksFile) -> ProjectSpec:
         raise UsageError(f"{where}: in the project {project.name}, {fault}.")
     set_exam = exam_setter(project, checks, _exam_from)
     assess = functools.partial(_assess, project, where)
-    return ProjectSpec((), set_exam, assess, _TRAINER.copy, project)
+    return ProjectSpec((), set_exam, assess, _TRAINER, project)
 
 
 def _faults_of(project: Project) -> Iterator[str]:

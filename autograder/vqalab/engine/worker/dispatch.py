@@ -1,4 +1,4 @@
-"""Calling an answer and reporting what it did. A Runner sees inputs, never what is expected."""
+"""Carrying out each kind of request. A Dispatcher sees inputs, never what is expected."""
 
 import functools
 import importlib
@@ -10,18 +10,17 @@ from typing import Any
 
 import torch
 
-from vqalab.engine.model.catalogue import DEFAULT, installed_catalogue
-from vqalab.engine.model.exercise import Arrays
+from vqalab.engine.model.plain import Arrays
 from vqalab.engine.worker import wire
-from vqalab.engine.worker.calling import reporting
 from vqalab.engine.worker.calling.invocation import Unfit
-from vqalab.engine.worker.calling.object_server import Server
+from vqalab.engine.worker.calling.object_server import ObjectServer
 from vqalab.engine.worker.calling.observing import own_frames, quote
-from vqalab.engine.worker.calling.stand_ins import stand_in, unobserved
+from vqalab.engine.worker.calling.reporting import report_call
 from vqalab.engine.worker.calling.uncompiled import uncompiled
 from vqalab.engine.worker.confining.supervision import OutOfTime, supervised
-from vqalab.engine.worker.loading.course_code import course_function
+from vqalab.engine.worker.loading.course_code import course_function, stand_in_for
 from vqalab.engine.worker.loading.loader import Loader, Mishap
+from vqalab.engine.worker.training.gates import train_with
 from vqalab.engine.worker.wire import Message
 
 MAX_MISHAPS = 50
@@ -36,8 +35,10 @@ def warm_up() -> None:
         torch.einsum("ij,jk->ik", (ones @ ones).tanh() * 2, ones).softmax(dim=1).sum(dim=1)
 
 
-class Runner:
+class Dispatcher:
     """Answers "load", "run", "call", "bundle", "test" and "train", in a worker or right here."""
+
+    is_provisional = False  # in the judge's own process, nothing is checked twice
 
     def __init__(
         self,
@@ -46,7 +47,7 @@ class Runner:
         provided: Mapping[str, bytes] | None = None,
     ) -> None:
         self.provided = provided or {}  # the course's declared files
-        self._server = Server()
+        self._server = ObjectServer()
         self.disposable, self.root = disposable, root and root.resolve()
         self.answers: dict[str, Any] = {}
         self.last_error: BaseException | None = None
@@ -66,12 +67,6 @@ class Runner:
         """In the student's process, undo what loading did to the working folder and to imports."""
         for loader in self._loaders.values():
             loader.close()
-
-    def stand_in_for(self, name: str, catalogue: str, oracle: Mapping[str, str] | None) -> Any:
-        """From the code of an author's oracle, or else from an installed loop reference."""
-        if oracle:
-            return unobserved(course_function(oracle, self.provided))
-        return stand_in(installed_catalogue(catalogue).exercises[name])
 
     def _handle_all(self, messages: list[Message]) -> Message:
         """Up to the first error: each further one might take the whole time limit again."""
@@ -109,16 +104,14 @@ class Runner:
             known = len(loader.mishaps)
             loader.run(request["line"], request["text"], supervise)
             return self._loaded(request["name"], loader.mishaps[known:])
-        catalogue, oracles = request.get("catalogue", DEFAULT), request.get("oracles", {})
         stand_ins = {
-            name: self.stand_in_for(name, catalogue, oracles.get(name))
-            for name in request["stand_ins"]
+            name: stand_in_for(name, code, self.provided)
+            for name, code in request["stand_ins"].items()
         }
-        installed = list(installed_catalogue(catalogue).exercises)
-        course = {"names": request.get("names", installed), "provided": self.provided}
+        course = {"names": request["names"], "provided": self.provided}
         reply: dict[str, Any] = {}
         for name, files in request["programs"].items():
-            setting = request.get("settings", {}).get(name, {}) | course
+            setting = request["settings"][name] | course
             self._loaders[name] = Loader(files, supervise, stand_ins, self.root, **setting)
             reply = self._loaded(name, self._loaders[name].mishaps)
             if "error" in reply:
@@ -168,19 +161,19 @@ class Runner:
         return {"kind": kind, "type": type(error).__name__, "text": text, "frames": frames}
 
     def _train(self, request: dict, arrays: Arrays, reply: dict, results: Arrays) -> None:
-        trainer = request.get("trainer") or installed_catalogue().gates[request["name"]].trainer()
+        trainer = request["trainer"]
         train = course_function(trainer, self.provided)
         inputs = {name: array.copy() for name, array in arrays.items()}
         if "module" in trainer:
             results |= train(request["name"], self.answers, inputs)
         else:
-            results |= reporting.train_with(train, self.answers, inputs)
+            results |= train_with(train, self.answers, inputs)
 
     def _call(self, request: dict, arrays: Arrays, reply: dict, results: Arrays) -> None:
         answer = self.answers[request["name"]]
-        if driver := request.get("call", {}).get("driver"):
+        if driver := request["driver"]:
             answer = functools.partial(course_function(driver, self.provided), answer)
-        reporting.call(answer, request, arrays, reply, results)
+        report_call(answer, request, arrays, reply, results)
 
     def _test(self, request: dict, arrays: Arrays, reply: dict, results: Arrays) -> None:
         self._server.serve(self.answers[request["name"]], request, arrays, reply, results)

@@ -20,11 +20,13 @@ from typing import Any, NoReturn
 import numpy as np
 import torch
 
+from vqalab.engine.model.course import Limits
 from vqalab.engine.reading.course_folder import declared_files
 from vqalab.engine.worker import wire
 from vqalab.engine.worker.calling.uncompiled import import_compiler, postpone_compiler
-from vqalab.engine.worker.confining.sandbox import Sandbox, limit_resources
-from vqalab.engine.worker.dispatch import Runner, warm_up
+from vqalab.engine.worker.confining.limits import limit_resources
+from vqalab.engine.worker.confining.sandbox import Sandbox
+from vqalab.engine.worker.dispatch import Dispatcher, warm_up
 from vqalab.files import PACKAGE_FOLDER
 
 _MAY_NEED_COMPILER = re.compile("compile|optim|dynamo")
@@ -103,18 +105,18 @@ def _serve(
         os.chdir(scratch)
         os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)
         os.environ["USERPROFILE"] = str(scratch)  # the home folder, on Windows
-        limit_resources(settings["cpu_seconds"], settings["memory_mb"])
+        limit_resources(Limits(**settings["limits"]), settings["cpu_seconds"])
         nowhere = os.open(os.devnull, os.O_RDWR)
         layers = sandbox.enter(scratch) if sandbox else []
         for stream in (0, 1, 2):
             os.dup2(nowhere, stream)
         wire.send(writer, ({"layers": layers}, {}))
-        runner = Runner(disposable=True, provided=settings["provided"])
+        dispatcher = Dispatcher(disposable=True, provided=settings["provided"])
         while True:
             request, arrays = wire.receive(reader, limit=math.inf)
             if request["do"] == "load":
                 _prepare_for(request["programs"])
-            wire.send(writer, runner.handle(request, arrays))
+            wire.send(writer, dispatcher.handle(request, arrays))
     except Exception:
         sys.excepthook(*sys.exc_info())  # seen only if the worker fails before it is ready
     finally:

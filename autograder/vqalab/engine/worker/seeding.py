@@ -1,8 +1,10 @@
 """An author's code draws from the global generators, so it runs alone and with them seeded."""
 
 import contextlib
+import io
 import random
 import threading
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -28,3 +30,12 @@ def seeded(seed: int) -> Iterator[None]:
             set_bit_generator(of_numpy)
             torch.set_rng_state(of_torch)
             torch.set_num_threads(threads)
+
+
+@contextlib.contextmanager
+def quietly(seed: int) -> Iterator[None]:
+    """Seeded, with gradients, and without its prints or warnings."""
+    with seeded(seed), contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        with torch.enable_grad(), np.errstate(all="ignore"):
+            yield

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from vqalab.engine.model.draw import LOWEST_SCORE, Draw
-from vqalab.engine.model.exercise import Exercise, mistake
-from vqalab.engine.model.loops import (
+from vqalab.engine.model.properties import order_is_irrelevant, padding_changes_nothing, sums_to_one
+from vqalab.engine.sources.loops.drawing import LOWEST_SCORE, Drawing
+from vqalab.engine.sources.loops.reference import LoopReference, mistake
+from vqalab.engine.sources.loops.scalars import (
     Batch,
     Matrix,
     Step,
@@ -22,7 +23,6 @@ from vqalab.engine.model.loops import (
     total,
     weighted_sum,
 )
-from vqalab.engine.model.properties import order_is_irrelevant, padding_changes_nothing, sums_to_one
 from vqalab.visual_qa.exercises import slips
 from vqalab.visual_qa.exercises.slips import first, same, second
 
@@ -47,7 +47,7 @@ def san_layer(
     return [refine(read(p[n], v[n]), u[n]) for n in range(len(v))], p
 
 
-def _san_inputs(draw: Draw) -> None:
+def _san_inputs(draw: Drawing) -> None:
     draw.data("v", "N R d")
     draw.data("u", "N d")
     draw.linear("W_I", "d", "k", bias=False)
@@ -59,7 +59,7 @@ def _san_inputs(draw: Draw) -> None:
         draw.arrays["self.W_P.bias"][:] = LOWEST_SCORE
 
 
-SAN_LAYER = Exercise(
+SAN_LAYER = LoopReference(
     "SANLayer",
     axes={"N": "image", "R": "region", "d": "", "k": ""},
     constructor="d k",
@@ -145,7 +145,7 @@ def attention_entropy(p: Matrix, *, prepare: Step = same, term: Step = _surprise
     return [total(each(term, prepare(row))) for row in p]
 
 
-def _entropy_inputs(draw: Draw) -> None:
+def _entropy_inputs(draw: Drawing) -> None:
     weights = np.abs(draw.numbers("N R")) ** (1 if draw.recipe.readable else 2)
     if draw.regime in ("zeros", "tiny"):
         weights *= np.where(draw.real_items("N R", True), 1, 1e-4 * (draw.regime == "tiny"))
@@ -153,7 +153,7 @@ def _entropy_inputs(draw: Draw) -> None:
     draw.unchecked["p"] = p == 0
 
 
-ATTENTION_ENTROPY = Exercise(
+ATTENTION_ENTROPY = LoopReference(
     "attention_entropy",
     axes={"N": "image", "R": "region"},
     inputs=_entropy_inputs,

@@ -4,9 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from vqalab.engine.model.draw import LOWEST_SCORE, Draw
-from vqalab.engine.model.exercise import Exercise, mistake
-from vqalab.engine.model.loops import (
+from vqalab.engine.model.properties import (
+    order_is_irrelevant,
+    padding_changes_nothing,
+    sums_to_one,
+    zero_where_masked,
+)
+from vqalab.engine.sources.loops.drawing import LOWEST_SCORE, Drawing
+from vqalab.engine.sources.loops.reference import LoopReference, mistake
+from vqalab.engine.sources.loops.scalars import (
     Batch,
     Linear,
     Mask,
@@ -23,12 +29,6 @@ from vqalab.engine.model.loops import (
     tanh,
     weighted_sum,
 )
-from vqalab.engine.model.properties import (
-    order_is_irrelevant,
-    padding_changes_nothing,
-    sums_to_one,
-    zero_where_masked,
-)
 from vqalab.visual_qa.exercises import slips
 from vqalab.visual_qa.exercises.slips import first, same, second
 
@@ -41,14 +41,14 @@ def affinity(Q: Batch, V: Batch, W_b: Matrix, *, match: Step = dot, squash: Step
     return C
 
 
-def _affinity_inputs(draw: Draw) -> None:
+def _affinity_inputs(draw: Drawing) -> None:
     draw.data("Q", "N T d_q")
     draw.data("V", "N R d_v")
     draw.weights("W_b", "d_q d_v", fan_in="d_q d_v")
 
 
 _TRANSPOSED = "You use W_b transposed. Its rows go with the word, and its columns with the region."
-AFFINITY = Exercise(
+AFFINITY = LoopReference(
     "affinity",
     axes={"N": "example", "T": "word", "R": "region", "d_q": "", "d_v": ""},
     inputs=_affinity_inputs,
@@ -129,7 +129,7 @@ def co_attention(
     return [*map(read_words, a_q, Q)], [*map(read_regions, a_v, V)], a_q, a_v
 
 
-def _co_attention_inputs(draw: Draw) -> None:
+def _co_attention_inputs(draw: Drawing) -> None:
     mask = draw.real_items("N T")
     draw.data("Q", "N T d")[~mask] = 0
     draw.data("V", "N R d")
@@ -153,7 +153,7 @@ _SIDES = {
     "H_q": ["guide_words"],
     "H_v and H_q": ["guide_regions", "guide_words"],
 }
-CO_ATTENTION = Exercise(
+CO_ATTENTION = LoopReference(
     "CoAttention",
     axes={"N": "example", "T": "word", "R": "region", "d": "", "k": ""},
     constructor="d k",

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vqalab.engine.model.draw import Draw
-from vqalab.engine.model.exercise import Arrays, Exercise, mistake
-from vqalab.engine.model.loops import Matrix, Step, Tokens, Vector, mean, total
+from vqalab.engine.model.plain import Arrays
 from vqalab.engine.model.properties import order_is_irrelevant
+from vqalab.engine.sources.loops.drawing import Drawing
+from vqalab.engine.sources.loops.reference import LoopReference, mistake
+from vqalab.engine.sources.loops.scalars import Matrix, Step, Tokens, Vector, mean, total
 from vqalab.visual_qa.exercises.slips import same
 
 
@@ -44,7 +45,7 @@ def ndcg(
     return results
 
 
-def _ndcg_inputs(draw: Draw) -> None:
+def _ndcg_inputs(draw: Drawing) -> None:
     draw.put("scores", "N C", draw.distinct_scores("N C"))
     levels = draw.random.integers(1, 6, draw.recipe.shape("N C")) / 5
     if not draw.recipe.readable:
@@ -59,7 +60,7 @@ def _ndcg_at(inputs: Arrays, depth: int) -> Vector:
 
 
 _DISCOUNT = "Your discount at place i is {}. Places count from 1; look at the docstring's."
-NDCG = Exercise(
+NDCG = LoopReference(
     "ndcg",
     axes={"N": "round", "C": "option"},
     inputs=_ndcg_inputs,
@@ -152,7 +153,7 @@ def vqa_accuracy(
     ]
 
 
-def _accuracy_inputs(draw: Draw) -> None:
+def _accuracy_inputs(draw: Drawing) -> None:
     (n_questions,) = draw.recipe.shape("N")
     predictions = draw.put("predictions", "N", draw.random.integers(4, size=n_questions))
     matches = draw.random.choice([0, 1, 1, 2, 2, 3, 3, 4, 5, 7, 10], (n_questions, 1))
@@ -161,7 +162,7 @@ def _accuracy_inputs(draw: Draw) -> None:
     draw.put("answers", "N 10", np.where(agrees, predictions[:, None], others))
 
 
-VQA_ACCURACY = Exercise(
+VQA_ACCURACY = LoopReference(
     "vqa_accuracy",
     axes={"N": "question"},
     inputs=_accuracy_inputs,

@@ -5,14 +5,23 @@ from itertools import takewhile
 
 import numpy as np
 
-from vqalab.engine.model.draw import Draw
-from vqalab.engine.model.exercise import Exercise, mistake
-from vqalab.engine.model.loops import Batch, Mask, Matrix, Step, Tokens, attend, dot, weighted_sum
 from vqalab.engine.model.properties import (
     order_is_irrelevant,
     padding_changes_nothing,
     sums_to_one,
     zero_where_masked,
+)
+from vqalab.engine.sources.loops.drawing import Drawing
+from vqalab.engine.sources.loops.reference import LoopReference, mistake
+from vqalab.engine.sources.loops.scalars import (
+    Batch,
+    Mask,
+    Matrix,
+    Step,
+    Tokens,
+    attend,
+    dot,
+    weighted_sum,
 )
 from vqalab.visual_qa.exercises import slips
 from vqalab.visual_qa.exercises.slips import same
@@ -35,7 +44,7 @@ def concat_history(
     return rows
 
 
-def _history_inputs(draw: Draw) -> None:
+def _history_inputs(draw: Drawing) -> None:
     draw.tokens(
         "history", "B T L", vocabulary="10" if draw.recipe.readable else "90000", anywhere=True
     )
@@ -48,7 +57,7 @@ _PREFIX = mistake(
     before=lambda inputs: {"visible": np.sort(inputs["visible"], axis=1)[:, ::-1]},
 )
 _PADDING_KEPT = "Padding stays between your tokens. All of it belongs at the end."
-CONCAT_HISTORY = Exercise(
+CONCAT_HISTORY = LoopReference(
     "concat_history",
     axes={"B": "dialog", "T": "round", "L": "token"},
     inputs=_history_inputs,
@@ -141,7 +150,7 @@ def memory_attention(
     return [*map(read, alpha, memory)], alpha
 
 
-def _memory_inputs(draw: Draw) -> None:
+def _memory_inputs(draw: Drawing) -> None:
     memory, query = draw.data("memory", "B T d"), draw.data("query", "B d")
     visible = draw.put("visible", "B T", draw.real_items("B T", anywhere=True))
     draw.scale_dot_products(memory, query)
@@ -157,7 +166,7 @@ def _when_empty(weights: Step) -> Step:
     return normalise
 
 
-MEMORY_ATTENTION = Exercise(
+MEMORY_ATTENTION = LoopReference(
     "memory_attention",
     axes={"B": "dialog", "T": "round", "d": ""},
     inputs=_memory_inputs,

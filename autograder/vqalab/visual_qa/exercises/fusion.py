@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from vqalab.engine.model.draw import Draw
-from vqalab.engine.model.exercise import Exercise, mistake
-from vqalab.engine.model.loops import (
+from vqalab.engine.model.properties import order_is_irrelevant, padding_changes_nothing
+from vqalab.engine.sources.loops.drawing import Drawing
+from vqalab.engine.sources.loops.reference import LoopReference, mistake
+from vqalab.engine.sources.loops.scalars import (
     Batch,
     Matrix,
     Step,
@@ -22,7 +23,6 @@ from vqalab.engine.model.loops import (
     tanh,
     total,
 )
-from vqalab.engine.model.properties import order_is_irrelevant, padding_changes_nothing
 from vqalab.visual_qa.exercises import slips
 from vqalab.visual_qa.exercises.slips import same, unit
 
@@ -40,14 +40,14 @@ def bag_of_words(
     ]
 
 
-def _bag_inputs(draw: Draw) -> None:
+def _bag_inputs(draw: Drawing) -> None:
     draw.tokens("tokens", "N T", vocabulary="V")
     draw.data("embedding", "V d")
 
 
 _PRESENCE = "You record which words occur, not how often. A repeated word counts each time."
 _MEAN = "You average the embeddings, where their sum is asked for."
-BAG_OF_WORDS = Exercise(
+BAG_OF_WORDS = LoopReference(
     "bag_of_words",
     axes={"N": "question", "T": "token", "V": "", "d": ""},
     inputs=_bag_inputs,
@@ -106,7 +106,7 @@ def concat_fusion(
     ]
 
 
-def _concat_inputs(draw: Draw) -> None:
+def _concat_inputs(draw: Drawing) -> None:
     draw.data("v", "N d_v")
     draw.data("q", "N d_q")
     draw.linear("img_fc", "d_v", "d")
@@ -114,7 +114,7 @@ def _concat_inputs(draw: Draw) -> None:
 
 
 _HEAD_AXES = {"N": "example", "d_v": "", "d_q": "", "d": "", "A": ""}
-CONCAT_FUSION = Exercise(
+CONCAT_FUSION = LoopReference(
     "ConcatFusion",
     axes=_HEAD_AXES,
     constructor="d_v d_q d A",
@@ -176,7 +176,7 @@ def product_fusion(
     return logits
 
 
-def _product_inputs(draw: Draw) -> None:
+def _product_inputs(draw: Drawing) -> None:
     v = draw.data("v", "N d_v")
     draw.data("q", "N d_q")
     draw.linear("img_fc", "d_v", "d")
@@ -191,7 +191,7 @@ def _divided_by(length: Step) -> Step:
     return lambda v: [[x / (length(image) or 1) for x in image] for image in v]
 
 
-PRODUCT_FUSION = Exercise(
+PRODUCT_FUSION = LoopReference(
     "ProductFusion",
     axes=_HEAD_AXES,
     constructor="d_v d_q d A",
@@ -270,14 +270,14 @@ def bilinear_fusion(v: Matrix, q: Matrix, weight: Batch, bias: Vector) -> Matrix
     ]
 
 
-def _bilinear_inputs(draw: Draw) -> None:
+def _bilinear_inputs(draw: Drawing) -> None:
     draw.data("v", "N d_v")
     draw.data("q", "N d_q")
     draw.weights("weight", "A d_v d_q", fan_in="d_v d_q")
     draw.weights("bias", "A")
 
 
-BILINEAR_FUSION = Exercise(
+BILINEAR_FUSION = LoopReference(
     "bilinear_fusion",
     axes={"N": "example", "d_v": "", "d_q": "", "A": ""},
     inputs=_bilinear_inputs,

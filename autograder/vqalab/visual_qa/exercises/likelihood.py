@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from vqalab.engine.model.draw import Draw
-from vqalab.engine.model.exercise import Arrays, Exercise, Mistake, mistake
-from vqalab.engine.model.loops import (
+from vqalab.engine.model.plain import Arrays
+from vqalab.engine.model.properties import order_is_irrelevant, padding_changes_nothing, sums_to_one
+from vqalab.engine.sources.loops.drawing import Drawing
+from vqalab.engine.sources.loops.reference import LoopMistake, LoopReference, mistake
+from vqalab.engine.sources.loops.scalars import (
     Batch,
     Matrix,
     Step,
@@ -20,12 +22,11 @@ from vqalab.engine.model.loops import (
     softmax,
     total,
 )
-from vqalab.engine.model.properties import order_is_irrelevant, padding_changes_nothing, sums_to_one
 from vqalab.visual_qa.exercises import slips
 from vqalab.visual_qa.exercises.slips import same
 
 
-def _wrong_normalisers() -> list[Mistake]:
+def _wrong_normalisers() -> list[LoopMistake]:
     return [
         mistake(name, hint, normalise=normalise)
         for name, hint, normalise in [
@@ -65,12 +66,12 @@ def option_logprobs(
     ]
 
 
-def _option_inputs(draw: Draw) -> None:
+def _option_inputs(draw: Drawing) -> None:
     encoding = draw.data("encoding", "B d")
     draw.scale_dot_products(draw.data("options", "B C d"), encoding)
 
 
-OPTION_LOGPROBS = Exercise(
+OPTION_LOGPROBS = LoopReference(
     "option_logprobs",
     axes={"B": "round", "C": "option", "d": ""},
     inputs=_option_inputs,
@@ -132,7 +133,7 @@ def sequence_logprob(
     ]
 
 
-def _sequence_inputs(draw: Draw) -> None:
+def _sequence_inputs(draw: Drawing) -> None:
     logits = draw.data("logits", "B L V")
     draw.tokens("targets", "B L", vocabulary="V")
     draw.amplify(logits, logits)
@@ -149,7 +150,7 @@ def _until_padding(inputs: Arrays) -> Arrays:
 
 
 _MEAN = "You average over the tokens. The probability of a sequence is a product, so logs add up."
-SEQUENCE_LOGPROB = Exercise(
+SEQUENCE_LOGPROB = LoopReference(
     "sequence_logprob",
     axes={"B": "answer", "L": "token", "V": ""},
     inputs=_sequence_inputs,
@@ -222,7 +223,7 @@ def contrastive_loss(
     return mean([*map(loss, true_logprob, distractor_logprobs)])
 
 
-def _contrastive_inputs(draw: Draw) -> None:
+def _contrastive_inputs(draw: Drawing) -> None:
     for name, axes in [("true_logprob", "B"), ("distractor_logprobs", "B K")]:
         values = draw.put(name, axes, 2 * draw.numbers(axes) - 4.5)
         draw.amplify(values, np.array(8.5))
@@ -232,7 +233,7 @@ def _contrastive_inputs(draw: Draw) -> None:
         values -= shifts[:, None]
 
 
-CONTRASTIVE_LOSS = Exercise(
+CONTRASTIVE_LOSS = LoopReference(
     "contrastive_loss",
     axes={"B": "round", "K": "distractor"},
     inputs=_contrastive_inputs,

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vqalab.engine.model.draw import Draw
-from vqalab.engine.model.exercise import Exercise, Mistake, mistake
-from vqalab.engine.model.loops import (
+from vqalab.engine.model.properties import padding_changes_nothing
+from vqalab.engine.sources.loops.drawing import Drawing
+from vqalab.engine.sources.loops.reference import LoopMistake, LoopReference, mistake
+from vqalab.engine.sources.loops.scalars import (
     Batch,
     Mask,
     Matrix,
@@ -19,7 +20,6 @@ from vqalab.engine.model.loops import (
     tanh,
     total,
 )
-from vqalab.engine.model.properties import padding_changes_nothing
 from vqalab.visual_qa.exercises import slips
 
 
@@ -41,13 +41,13 @@ def phrase_conv(x: Batch, weight: Batch, bias: Vector, *, sees: Step = _ahead) -
     return [[[channel(w, t, o) for o in range(len(bias))] for t in range(length)] for w in x]
 
 
-def _conv_inputs(draw: Draw) -> None:
+def _conv_inputs(draw: Drawing) -> None:
     draw.data("x", "N T d_in")
     draw.weights("weight", "d_out d_in k", fan_in="d_in k")
     draw.weights("bias", "d_out")
 
 
-def _wrong_windows() -> list[Mistake]:
+def _wrong_windows() -> list[LoopMistake]:
     centred = "Your window is centred on word t. Here it starts at t, and looks ahead."
     past_the_end = "Past the end your window {}. It should see zeros there."
     return [
@@ -108,7 +108,7 @@ def _wrong_windows() -> list[Mistake]:
 
 _CONV_AXES = {"N": "question", "T": "word", "d_in": "", "d_out": ""}
 _FLATTENED = "Your window is flattened in another order than the filter: taps and features mix."
-PHRASE_CONV = Exercise(
+PHRASE_CONV = LoopReference(
     "phrase_conv",
     axes=_CONV_AXES | {"k": "tap"},
     overhangs=lambda size: size["k"] > size["T"],
@@ -199,7 +199,7 @@ def phrase_features(
     ]
 
 
-def _feature_inputs(draw: Draw) -> None:
+def _feature_inputs(draw: Drawing) -> None:
     mask = draw.real_items("N T")
     draw.data("x", "N T d_in")[~mask] = 0
     for bank in range(3):
@@ -215,7 +215,7 @@ def _neighbouring_channels(banks: Matrix, choose: Step) -> Vector:
     return [choose(joined[start : start + 3]) for start in range(0, len(joined), 3)]
 
 
-PHRASE_FEATURES = Exercise(
+PHRASE_FEATURES = LoopReference(
     "phrase_features",
     axes=_CONV_AXES,
     overhangs=lambda size: size["T"] < 3,

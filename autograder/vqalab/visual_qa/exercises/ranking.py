@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vqalab.engine.model.draw import Draw
-from vqalab.engine.model.exercise import Arrays, Exercise, mistake
-from vqalab.engine.model.loops import Matrix, Step, Vector, mean
+from vqalab.engine.model.plain import Arrays
 from vqalab.engine.model.properties import order_is_irrelevant
+from vqalab.engine.sources.loops.drawing import Drawing
+from vqalab.engine.sources.loops.reference import LoopReference, mistake
+from vqalab.engine.sources.loops.scalars import Matrix, Step, Vector, mean
 
 
 def _rank(scores: Vector, true: int, pessimistic: bool) -> float:
@@ -33,7 +34,7 @@ def gt_rank(
     return [rank(row, true, pessimistic) for row, true in zip(scores, gt, strict=True)]
 
 
-def _rank_inputs(draw: Draw) -> None:
+def _rank_inputs(draw: Drawing) -> None:
     scores = draw.put("scores", "N C", draw.distinct_scores("N C"))
     n_rounds, n_options = scores.shape
     gt = draw.put("gt", "N", draw.random.integers(0, n_options, (n_rounds,)))
@@ -49,7 +50,7 @@ def _among_the_ties(inputs: Arrays, _: list[np.ndarray], got: list[np.ndarray]) 
     return all(_rank(row, gt, False) <= rank <= _rank(row, gt, True) for row, gt, rank in rows)
 
 
-GT_RANK = Exercise(
+GT_RANK = LoopReference(
     "gt_rank",
     axes={"N": "round", "C": "option"},
     inputs=_rank_inputs,
@@ -134,14 +135,14 @@ def ranking_metrics(
     return [centre(ranks), mrr(ranks), *recalls]
 
 
-def _metric_inputs(draw: Draw) -> None:
+def _metric_inputs(draw: Drawing) -> None:
     highest = 1000 if draw.regime == "wide" else 100
     around_cutoffs = draw.random.choice([1, 1, 2, 4, 5, 6, 9, 10, 11], draw.recipe.shape("N"))
     anywhere = draw.random.integers(1, highest + 1, around_cutoffs.shape)
     draw.put("ranks", "N", np.where(anywhere % 4 == 0, anywhere, around_cutoffs))
 
 
-RANKING_METRICS = Exercise(
+RANKING_METRICS = LoopReference(
     "ranking_metrics",
     axes={"N": "round"},
     inputs=_metric_inputs,

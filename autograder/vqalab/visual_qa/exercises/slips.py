@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from vqalab.engine.model.exercise import Arrays, Mistake, mistake
-from vqalab.engine.model.loops import (
+from vqalab.engine.model.plain import Arrays
+from vqalab.engine.sources.loops.reference import LoopMistake, mistake
+from vqalab.engine.sources.loops.scalars import (
     Mask,
     Matrix,
     Vector,
@@ -55,7 +56,7 @@ def unit(vector: Vector) -> Vector:
     return [x / length for x in vector] if length else vector
 
 
-def wrong_activation(where: str, *steps: str) -> Iterator[Mistake]:
+def wrong_activation(where: str, *steps: str) -> Iterator[LoopMistake]:
     """The tanh that each of `steps` applies is left out, or another function."""
     hint = f"The tanh is missing from {where}."
     yield mistake("tanh-missing", hint, **dict.fromkeys(steps, same))
@@ -70,7 +71,7 @@ def wrong_activation(where: str, *steps: str) -> Iterator[Mistake]:
         yield mistake("wrong-activation", hint, **dict.fromkeys(steps, function))
 
 
-def extra_activation(allowed: str = "") -> Iterator[Mistake]:
+def extra_activation(allowed: str = "") -> Iterator[LoopMistake]:
     """Something is applied to a result that should be returned as it is."""
     functions: dict[str, Callable[[Any], Any]] = {
         "softmax": partial(along, softmax, -1),
@@ -86,7 +87,7 @@ def extra_activation(allowed: str = "") -> Iterator[Mistake]:
             yield mistake(name, hint, after=lambda _, out, function=function: function(out))
 
 
-def wrong_softmax(items: str, *steps: str) -> Iterator[Mistake]:
+def wrong_softmax(items: str, *steps: str) -> Iterator[LoopMistake]:
     """Ways to turn scores into attention over `items`, in place of `attend`."""
 
     def over_batch(scores: Matrix, mask: Mask | None = None) -> Matrix:
@@ -151,7 +152,7 @@ def wrong_softmax(items: str, *steps: str) -> Iterator[Mistake]:
         yield mistake(name, hint, **dict.fromkeys(steps, step))
 
 
-def wrong_masking(step: str, mask: str, hidden: str) -> Iterator[Mistake]:
+def wrong_masking(step: str, mask: str, hidden: str) -> Iterator[LoopMistake]:
     """Ways to keep attention off the `hidden` items that do not."""
 
     def afterwards(scores: Matrix, kept: Mask) -> Matrix:
@@ -186,7 +187,7 @@ def wrong_masking(step: str, mask: str, hidden: str) -> Iterator[Mistake]:
     yield mistake("mask-inverted", flipped, fits=inverted_fits)
 
 
-def wrong_similarity(step: str) -> Iterator[Mistake]:
+def wrong_similarity(step: str) -> Iterator[LoopMistake]:
     """Scores that are not the plain dot product."""
     scaled = "You scale the scores by {}. This dot product is not scaled."
     for name, hint, replacement in [
@@ -206,7 +207,7 @@ def _averaged(weights: Vector, vectors: Matrix) -> Vector:
     return [x / len(vectors) for x in weighted_sum(weights, vectors)]
 
 
-def wrong_reads(items: str, *steps: str) -> list[Mistake]:
+def wrong_reads(items: str, *steps: str) -> list[LoopMistake]:
     """Ways to pool vectors under attention, in place of `weighted_sum`."""
     ignored = f"You pool the {items} without their attention weights."
     return [
@@ -228,7 +229,7 @@ def wrong_reads(items: str, *steps: str) -> list[Mistake]:
     ]
 
 
-def wrong_bias(*names: str) -> Iterator[Mistake]:
+def wrong_bias(*names: str) -> Iterator[LoopMistake]:
     which = "" if names == ("bias",) else f" ({', '.join(names)})"
     for name, what, factor in [
         ("bias-missing", "never added", 0),
@@ -242,7 +243,7 @@ def wrong_bias(*names: str) -> Iterator[Mistake]:
         )
 
 
-def mixed_up_layers(a: str, b: str) -> Iterator[Mistake]:
+def mixed_up_layers(a: str, b: str) -> Iterator[LoopMistake]:
     """One layer serves as both, or each stands in the other's place."""
 
     def standing_in(layers: dict[str, str], inputs: Arrays) -> Arrays:

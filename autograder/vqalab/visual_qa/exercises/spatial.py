@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from vqalab.engine.model.draw import Draw
-from vqalab.engine.model.exercise import Exercise, mistake
-from vqalab.engine.model.loops import Batch, Step, dot, softmax
+from vqalab.engine.sources.loops.drawing import Drawing
+from vqalab.engine.sources.loops.reference import LoopReference, mistake
+from vqalab.engine.sources.loops.scalars import Batch, Step, dot, softmax
 from vqalab.visual_qa.exercises import slips
 
 
@@ -28,7 +28,7 @@ def relocate(attention: Batch, kernel: Batch, *, sees: Step = _centred) -> Batch
     ]
 
 
-def _relocate_inputs(draw: Draw) -> None:
+def _relocate_inputs(draw: Drawing) -> None:
     draw.data("attention", "N H W")
     draw.weights("kernel", "N k k", fan_in="k k")
 
@@ -37,7 +37,7 @@ def _per_image(function: Step, maps: np.ndarray) -> np.ndarray:
     return np.array([np.reshape(function(grid.ravel()), grid.shape) for grid in maps])
 
 
-RELOCATE = Exercise(
+RELOCATE = LoopReference(
     "relocate",
     axes={"N": "image", "H": "row", "W": "column", "k": ""},
     odd_axes="k",

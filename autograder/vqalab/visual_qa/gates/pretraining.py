@@ -8,7 +8,7 @@ import typer
 from safetensors.torch import save
 from torch import Tensor
 
-from vqalab.engine.judging.live import load_parts
+from vqalab.engine.judging.saved_parts import load_parts
 from vqalab.errors import run_app
 from vqalab.files import write_atomically
 from vqalab.models.catalog import Parts

@@ -11,13 +11,14 @@ from types import ModuleType
 from typing import Any
 
 from vqalab.engine.model.declared import PlainTest, Rules, WrongAnswer
-from vqalab.engine.model.draw import Draw, Recipe
-from vqalab.engine.reading.course_folder import declared_files, settings_in
+from vqalab.engine.model.recipe import Planned, Recipe
+from vqalab.engine.reading.course_folder import declared_files
+from vqalab.engine.reading.settings import settings_in
 from vqalab.engine.sources.checks_file import ChecksFile, fault_in
-from vqalab.engine.sources.solutions.exercise import Planned
 from vqalab.engine.sources.solutions.planning import Planner, forbidden_pattern
-from vqalab.engine.sources.solutions.signature import Inputs, Unspecified
+from vqalab.engine.sources.solutions.signature import Signature, Unspecified
 from vqalab.engine.sources.solutions.solution import Solution
+from vqalab.engine.sources.solutions.source import Description, SolutionSource
 from vqalab.engine.worker.loading.course_code import helpers_importable
 from vqalab.engine.worker.loading.workspace import NOTEBOOK_MODULES, Idle
 from vqalab.engine.worker.seeding import seeded
@@ -72,7 +73,7 @@ class Lessons:
         with self.importable([assignment]):
             return getattr(self._modules[assignment], name)
 
-    def source(self, assignment: str, name: str, checks: ChecksFile) -> "Planner | TestsAlone":
+    def source(self, assignment: str, name: str, checks: ChecksFile) -> SolutionSource:
         answer = self.solution(assignment, name)
         where, code = self.definition(assignment, name)
         rules, *others = checks.about(name, Rules) or [Rules(name)]
@@ -80,8 +81,8 @@ class Lessons:
             raise UsageError(f"{checks.place_of(others[0])}: {name} has an `exercise` already.")
         try:
             has_modes = isinstance(answer, type) and any(word in code for word in _MODAL)
-            inputs = Inputs(answer, rules, has_modes and not rules.call)
-            planner = Planner(Solution(answer, inputs, checks.about(name, WrongAnswer)))
+            signature = Signature(answer, rules, has_modes and not rules.call)
+            planner = Planner(Solution(answer, signature, checks.about(name, WrongAnswer)))
             if not planner.plan(0, is_secret=False):
                 raise Unspecified(f"no case is left ({planner.last_refusal})")
         except (Unspecified, NameError) as error:  # the second from an annotation
@@ -93,26 +94,22 @@ class Lessons:
         return planner
 
 
-class TestsAlone:
-    """The Source of an exercise whose signature gives no cases."""
+class TestsAlone(SolutionSource):
+    """The source of an exercise whose signature gives no cases."""
 
     has_independent_rows = False
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
 
-    def describe(self) -> dict:
-        forbidden = forbidden_pattern(self.rules.forbidden)
-        return {"axes": [], "outputs": {}, "no_loops": "", "forbidden": forbidden, "mistakes": []}
-
-    def draw(self, recipe: Recipe) -> Draw:
-        return Draw(recipe, is_usable=False)
-
-    def add_clues(self, recipe: Recipe) -> None:
-        pass
+    def describe(self) -> Description:
+        return Description(forbidden=forbidden_pattern(self.rules.forbidden))
 
     def plan(self, seed: int, is_secret: bool) -> Planned:
         return []
+
+    def solve(self, recipe: Recipe) -> None:
+        return None
 
     def examples(self, way: int, regime: str, dtype: str) -> list[Recipe]:
         return []

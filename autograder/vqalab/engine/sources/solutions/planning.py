@@ -6,16 +6,19 @@ import itertools
 import math
 import random
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from vqalab.engine.model.draw import READABLE_SEEDS, Draw, Known, Recipe
-from vqalab.engine.model.exercise import Arrays, Exercise
+from vqalab.engine.model.exercise import Exercise
 from vqalab.engine.model.properties import has_independent_rows
-from vqalab.engine.sources.solutions.exercise import Planned
+from vqalab.engine.model.recipe import READABLE_SEEDS, Planned, Recipe
+from vqalab.engine.model.source import Mistake
+from vqalab.engine.sources.solutions.clues import find_clues
 from vqalab.engine.sources.solutions.signature import Unspecified
 from vqalab.engine.sources.solutions.solution import Solution
+from vqalab.engine.sources.solutions.solving import solve
+from vqalab.engine.sources.solutions.source import Description, SolutionSource, SolvedByTorch
 from vqalab.engine.sources.solutions.survey import survey
 from vqalab.engine.worker.seeding import ALONE
 
@@ -29,15 +32,14 @@ _TRIES = 60  # to find sizes that the solution takes
 _MOST_WAYS = 4  # in which each of the costlier checks is made
 
 
-class Planner:
-    """The Source that the staff have."""
+class Planner(SolutionSource):
+    """The source that the staff have: it runs the solution."""
 
     def __init__(self, solution: Solution) -> None:
-        self.solution, self.inputs, self.rules = solution, solution.inputs, solution.rules
-        self.axes = self.inputs.axes
+        self.solution, self.signature, self.rules = solution, solution.signature, solution.rules
+        self.axes = self.signature.axes
         self.last_refusal: Exception | None = None
-        self._draws: dict[str, Draw] = {}
-        self._with_clues: set[str] = set()
+        self._solved: dict[str, SolvedByTorch | None] = {}
         self._plans: dict[tuple[int, bool], Planned] = {}
         self._examples: dict[tuple[int, str, str], list[Recipe]] = {}
         for axis in set(self.rules.no_loops.split()) - set(self.axes):
@@ -46,34 +48,36 @@ class Planner:
             raise Unspecified(f"'{regime}' is none of the regimes {', '.join(OPTIONAL_REGIMES)}")
         self.ways = survey(solution, self._sizes_to_try)
 
-    def describe(self) -> dict[str, Any]:
-        form, first = self.solution.form, self.draw(self.plan(0, is_secret=False)[0][0])
+    def describe(self) -> Description:
+        form, typical = self.solution.form, self._public_cases()[0]
         names = [f"result[{n}]" for n in range(form.returns)] if form.returns != 1 else ["result"]
         names += [f"{name} after the call" for name in form.changes]
-        assert first.known
-        return {
-            "axes": self.axes,
-            "outputs": dict(zip(names, first.known.axes, strict=True)),
-            "no_loops": self.rules.no_loops,
-            "forbidden": forbidden_pattern(self.rules.forbidden),
-            "mistakes": [[mistake.name, mistake.hint] for mistake in self.solution.mistakes],
-        }
+        return Description(
+            self.axes,
+            {name: each.axes for name, each in zip(names, typical.inputs.outputs, strict=True)},
+            forbidden_pattern(self.rules.forbidden),
+            [Mistake(each.name, each.hint) for each in self.solution.mistakes],
+        )
 
-    def draw(self, recipe: Recipe) -> Draw:
+    def solve(self, recipe: Recipe) -> SolvedByTorch | None:
         with ALONE:
-            key = repr(recipe)
-            if key not in self._draws:
-                try:
-                    self._draws[key] = self.solution.solved(recipe)
-                except Exception as error:  # the author's code may raise anything
-                    self._draws[key], self.last_refusal = Draw(recipe, is_usable=False), error
-            return self._draws[key]
+            if (key := repr(recipe)) not in self._solved:
+                self._solved[key] = self._solve(recipe)
+            return self._solved[key]
 
-    def add_clues(self, recipe: Recipe) -> None:
-        with ALONE:
-            if repr(recipe) not in self._with_clues:
-                self.solution.add_clues(self.draw(recipe))
-                self._with_clues.add(repr(recipe))
+    def _solve(self, recipe: Recipe) -> SolvedByTorch | None:
+        try:
+            inputs, expected = solve(self.solution, recipe)
+        except Exception as error:  # the author's code may raise anything
+            self.last_refusal = error
+            return None
+        return SolvedByTorch(inputs, expected, lambda: find_clues(self.solution, inputs, expected))
+
+    def _solved_of(self, recipes: Iterable[Recipe | None]) -> list[SolvedByTorch]:
+        return [solved for recipe in recipes if recipe and (solved := self.solve(recipe))]
+
+    def _public_cases(self) -> list[SolvedByTorch]:
+        return self._solved_of(recipe for recipe, _ in self.plan(0, is_secret=False))
 
     def _sizes_to_try(
         self, first: Sequence[int], chance: random.Random, **fixed: int
@@ -81,7 +85,7 @@ class Planner:
         """These, then others, which grow as the search goes on. A size that is fixed stays."""
         sizes = dict(zip(self.axes, first, strict=False))
         for attempt in range(_TRIES):
-            for axis, allowed in self.inputs.allowed.items():
+            for axis, allowed in self.signature.allowed.items():
                 if sizes[axis] not in allowed:
                     sizes[axis] = chance.choice(_ordinary(allowed))
             yield sizes | fixed
@@ -92,11 +96,11 @@ class Planner:
         self, like: Recipe, first: Sequence[int], chance: random.Random, **fixed: int
     ) -> Recipe | None:
         """With these sizes if the solution takes them, and else with others."""
-        fixed |= self.inputs.sizes_in(like.regime)
+        fixed |= self.signature.sizes_in(like.regime)
         for sizes in self._sizes_to_try(first, chance, **fixed):
             seed = like.seed if like.readable else READABLE_SEEDS + chance.getrandbits(62)
             recipe = replace(like, sizes=sizes, seed=seed)
-            if self.draw(recipe).is_usable:
+            if self.solve(recipe):
                 return recipe
         return None
 
@@ -129,7 +133,7 @@ class Planner:
             cases += [case(way, falling, {axis: 1}) for axis in self.axes]
         cases.append(case(ways[0], fixed=dict.fromkeys(self.axes, 1)))
         cases += self._in_regimes(case, "small")
-        has_floats = any(self.draw(each).has_floats for each in cases if each)
+        has_floats = any(each.inputs.floats for each in self._solved_of(cases))
         if has_floats and self.solution.form.precision == "float64":
             cases += [case(way, falling, dtype="float32") for way in ways[:_MOST_WAYS]]
         if "device" in self.rules.regimes.split():
@@ -140,13 +144,9 @@ class Planner:
             planned += [(each, True) for each in self._counted(way, chance)]
         return planned
 
-    def _known_of(self, cases: list[Recipe | None]) -> list[tuple[Recipe, Known]]:
-        draws = [self.draw(recipe) for recipe in cases if recipe]
-        return [(draw.recipe, draw.known) for draw in draws if draw.known]
-
     def _gives_floats(self, cases: list[Recipe | None]) -> bool:
-        kinds = [kind for _, known in self._known_of(cases) for kind in known.types]
-        return any(kind.startswith("float") for kind in kinds)
+        outputs = [output for each in self._solved_of(cases) for output in each.inputs.outputs]
+        return any(output.type.startswith("float") for output in outputs)
 
     def _hidden(self, chance: random.Random) -> Planned:
         case, threes = self._case_maker(chance), [3] * len(self.axes)
@@ -164,7 +164,7 @@ class Planner:
         declared = [regime for regime in self.rules.regimes.split() if regime != "device"]
         is_scaled = any(
             each.shape and each.shape.kind == "float" and not each.rule
-            for each in self.inputs.inputs.values()
+            for each in self.signature.inputs.values()
         )
         regimes = [scaled] if is_scaled else []
         regimes += [*declared, *self.rules.edges]
@@ -174,7 +174,8 @@ class Planner:
         return cases + [case(way, regime="huge") for way in more if "huge" in declared]
 
     def _sampled(self, case: Callable, cases: list[Recipe | None]) -> list[Recipe | None]:
-        random_ways = {recipe.way for recipe, known in self._known_of(cases) if known.is_random}
+        solved = self._solved_of(cases)
+        random_ways = {each.inputs.recipe.way for each in solved if each.expected.is_random}
         sizes = [2, 3, 2] * len(self.axes) if len(self.axes) > 1 else [12]
         found = [case(way, sizes, sampled="results") for way in sorted(random_ways)[:_MOST_WAYS]]
         if self.rules.initial_values == "random":
@@ -184,7 +185,7 @@ class Planner:
     def _counted(self, way: int, chance: random.Random) -> list[Recipe]:
         """A small case, then for each axis one that is long in that axis and otherwise the same."""
         like, found = Recipe({}, seed=READABLE_SEEDS, way=way), list[Recipe]()
-        allowed = self.inputs.allowed
+        allowed = self.signature.allowed
         short = {
             axis: min(_ordinary(each)) for axis, each in allowed.items() if max(each) > LARGEST
         }
@@ -201,7 +202,7 @@ class Planner:
     def _long(self, small: Recipe, axis: str) -> Recipe | None:
         for size in LONG:
             both = [replace(small, sizes=small.sizes | {axis: n}) for n in (size, size // 2)]
-            if all(self.draw(each).is_usable for each in both):
+            if all(map(self.solve, both)):
                 return both[0]
         return None
 
@@ -231,23 +232,16 @@ class Planner:
 
     @functools.cached_property
     def has_independent_rows(self) -> bool:
-        about = self.describe()
-        outputs, axes = about["outputs"], dict.fromkeys(self.axes, "")
-        exercise = Exercise(self.rules.name, axes, lambda _: None, outputs, lambda: None, "")
-        cases = [recipe for recipe, _ in self.plan(0, is_secret=False) if not recipe.sampled]
-        draws = [self.draw(recipe) for recipe in cases if not recipe.is_edge]
-        if any(
-            draw.known and (draw.known.is_random or "plain" in draw.known.types) for draw in draws
-        ):
+        public = self._public_cases()
+        cases = [c for c in public if not (c.inputs.recipe.sampled or c.inputs.recipe.is_edge)]
+        tried, batch = [each.inputs for each in cases], next(iter(self.axes), "")
+        is_random = any(each.expected.is_random for each in cases)
+        is_plain = any(output.type == "plain" for each in tried for output in each.outputs)
+        if is_random or is_plain or batch in tried[0].call.sizes:
             return False
-        if exercise.batch in draws[0].call["sizes"]:
-            return False
-
-        def run(draw: Draw, arrays: Arrays) -> Arrays:
-            return dict(zip(outputs, self.solution.run(draw, arrays).results, strict=True))
-
+        outputs = self.describe().outputs
         with contextlib.suppress(Exception):  # the solution may refuse rows that are rearranged
-            return has_independent_rows(exercise, draws, run)
+            return has_independent_rows(batch, outputs, tried, self.solution.results)
         return False
 
 

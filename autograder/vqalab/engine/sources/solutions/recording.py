@@ -3,15 +3,23 @@
 import io
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict, astuple, replace
 from typing import Any
 
 import numpy as np
 
 from vqalab.engine.model import plain
-from vqalab.engine.model.draw import Draw, Known, Recipe
-from vqalab.engine.model.exercise import Arrays
-from vqalab.engine.sources.solutions.exercise import USUAL_SIZE, Derived, Planned
+from vqalab.engine.model.inputs import Call, Inputs
+from vqalab.engine.model.plain import Arrays
+from vqalab.engine.model.recipe import USUAL_SIZE, Planned, Recipe
+from vqalab.engine.model.source import Expected, Mistake
+from vqalab.engine.sources.solutions.source import (
+    Clues,
+    Description,
+    SolutionSource,
+    SolvedByTorch,
+    outputs_of,
+)
 from vqalab.engine.worker import wire
 from vqalab.errors import UsageError
 
@@ -36,9 +44,8 @@ def _unpacked(content: bytes) -> wire.Message:
     return wire.receive(io.BytesIO(content), limit=len(content))
 
 
-def record(exercise: Derived, secret_seed: int | None = None) -> bytes:
+def record(source: SolutionSource, secret_seed: int | None = None) -> bytes:
     """The public cases and, with a seed, the hidden ones."""
-    source = exercise.source
     plans = {"public": source.plan(0, is_secret=False)}
     if secret_seed is not None:
         plans["hidden"] = source.plan(secret_seed, is_secret=True)
@@ -48,23 +55,22 @@ def record(exercise: Derived, secret_seed: int | None = None) -> bytes:
         for twin in [recipe] if recipe.is_edge else [recipe, replace(recipe, dtype="float32")]:
             recipes += [twin, *_controls(twin)]
             recipes += _other_lengths(twin) if is_counted else []
-        recipes += exercise.probes_for(recipe)
+        recipes += source.probes(recipe)
         kind = recipe.way, recipe.regime, recipe.dtype
         shown = examples[_examples_key(*kind)] = source.examples(*kind)
         for example in shown:
             is_one_edge = list(example.sizes.values()).count(1) <= 1
             recipes += [example, *(_controls(example) if is_one_edge else ())]
-    for recipe in recipes:
-        source.add_clues(recipe)
-    draws = {_key(recipe): source.draw(recipe) for recipe in recipes}
+    solved = {_key(recipe): source.solve(recipe) for recipe in recipes}
+    about = source.describe()
     fields = {
         "format": FORMAT,
-        "description": source.describe(),
+        "description": vars(about) | {"mistakes": list(map(astuple, about.mistakes))},
         "has independent rows": source.has_independent_rows,
         "plans": {kind: [[asdict(r), c] for r, c in plan] for kind, plan in plans.items()},
         "examples": {key: list(map(asdict, shown)) for key, shown in examples.items()},
     }
-    return _packed(fields, {key: _stored(draw) for key, draw in draws.items() if draw.is_usable})
+    return _packed(fields, {key: _stored(each) for key, each in solved.items() if each})
 
 
 def _controls(recipe: Recipe) -> Iterator[Recipe]:
@@ -83,37 +89,51 @@ def _other_lengths(recipe: Recipe) -> list[Recipe]:
     return [replace(recipe, sizes=recipe.sizes | {axis: length}) for length in lengths if length]
 
 
-def _stored(draw: Draw) -> np.ndarray:
-    arrays: Arrays = {}
-    parts = [draw.arrays, draw.axes, draw.options, draw.call, vars(draw.known)]
+def _stored(solved: SolvedByTorch) -> np.ndarray:
+    inputs, arrays = solved.inputs, dict[str, np.ndarray]()
+    call = {name.replace("_", " "): value for name, value in vars(inputs.call).items()}
+    known = vars(solved.expected) | vars(solved.clues)
+    known["types"] = [output.type for output in inputs.outputs]
+    known["axes"] = [output.axes for output in inputs.outputs]
+    known["cotangents"] = list(inputs.cotangents)
+    parts = [inputs.arrays, inputs.axes, inputs.options, call, known]
     return np.frombuffer(_packed({"draw": plain.encode(parts, arrays)}, arrays), np.uint8)
 
 
-class Recording:
-    """A Source that needs neither torch nor the solution."""
+def _restored(recipe: Recipe, stored: np.ndarray) -> SolvedByTorch:
+    """The inverse of `_stored`."""
+    fields, packed = _unpacked(stored.tobytes())
+    arrays, axes, options, spelt, known = plain.decode(fields["draw"], packed)
+    call = Call(**{name.lower().replace(" ", "_"): value for name, value in spelt.items()})
+    outputs = outputs_of(recipe, known.pop("types"), known.pop("axes"))
+    inputs = Inputs(recipe, call, arrays, axes, options, outputs, known.pop("cotangents"))
+    clues = Clues(known.pop("variants"), known.pop("sensitive"))
+    return SolvedByTorch(inputs, Expected(**known), lambda: clues)
+
+
+class Recording(SolutionSource):
+    """The source that a kit has. It needs neither torch nor the solution."""
 
     def __init__(self, content: bytes, origin: object) -> None:
         try:
-            self._fields, self._draws = _unpacked(content)
+            self._fields, self._cases = _unpacked(content)
             if self._fields["format"] != FORMAT:
                 raise ValueError
         except (EOFError, ValueError, KeyError):
             raise UsageError(f"{origin} is damaged. Take it from the kit's zip again.") from None
-        self.has_independent_rows: bool = self._fields["has independent rows"]
 
-    def describe(self) -> dict[str, Any]:
-        return self._fields["description"]
+    @property
+    def has_independent_rows(self) -> bool:
+        return self._fields["has independent rows"]
 
-    def draw(self, recipe: Recipe) -> Draw:
-        stored = self._draws.get(_key(recipe))
-        if stored is None:
-            return Draw(recipe, is_usable=False)
-        fields, arrays = _unpacked(stored.tobytes())
-        inputs, axes, options, call, known = plain.decode(fields["draw"], arrays)
-        return Draw(recipe, inputs, axes, options, call=call, known=Known(**known))
+    def describe(self) -> Description:
+        about = self._fields["description"]
+        mistakes = [Mistake(*each) for each in about["mistakes"]]
+        return Description(about["axes"], about["outputs"], about["forbidden"], mistakes)
 
-    def add_clues(self, recipe: Recipe) -> None:
-        """They were recorded."""
+    def solve(self, recipe: Recipe) -> SolvedByTorch | None:
+        stored = self._cases.get(_key(recipe))
+        return None if stored is None else _restored(recipe, stored)
 
     def plan(self, seed: int, is_secret: bool) -> Planned:
         """As it was recorded, whatever the seed."""

@@ -13,9 +13,9 @@ import torch
 from torch import Tensor, nn
 
 from vqalab.engine.model import plain
-from vqalab.engine.model.course import did_you_mean
 from vqalab.engine.model.declared import Between, Rules
-from vqalab.engine.model.draw import Draw, Recipe
+from vqalab.engine.model.inputs import Call, Inputs, Passed
+from vqalab.engine.model.recipe import Recipe
 from vqalab.engine.sources.solutions import values
 from vqalab.engine.sources.solutions.shapes import (
     LEADING_AXES,
@@ -27,6 +27,7 @@ from vqalab.engine.sources.solutions.shapes import (
     shapes_within,
 )
 from vqalab.engine.sources.solutions.values import Setting, Unusable
+from vqalab.errors import did_you_mean
 
 MOST_COMBINATIONS = 8  # beyond that, options are varied one at a time, and a few times together
 MOST_CHOICES = 50
@@ -41,7 +42,7 @@ class Unspecified(Exception):
 
 
 @dataclass
-class Input:
+class Argument:
     parameter: inspect.Parameter
     annotation: Any  # without its `| None`
     shape: Shape | None
@@ -72,7 +73,7 @@ def _signature(function: Callable, skipped: int) -> tuple[list[inspect.Parameter
     return _named(list(signature.parameters.values())[skipped:]), signature.return_annotation
 
 
-class Inputs:
+class Signature:
     def __init__(self, solution: Any, rules: Rules, has_modes: bool) -> None:
         self.rules = rules
         self.is_module = False
@@ -129,10 +130,10 @@ class Inputs:
         free = {axis for shape in shapes for axis in shape.unnamed}
         return [name for name in dict.fromkeys(names) if name not in free]
 
-    def _input(self, parameter: inspect.Parameter) -> Input:
+    def _input(self, parameter: inspect.Parameter) -> Argument:
         name, members = parameter.name, alternatives(parameter.annotation)
         annotation = next(each for each in members if each is not type(None))
-        found = Input(parameter, annotation, shape_in(annotation, name), [DRAWN])
+        found = Argument(parameter, annotation, shape_in(annotation, name), [DRAWN])
         optional = [None] if type(None) in members or parameter.default is None else []
         if name in self.rules.inputs:
             rule = self.rules.inputs[name]
@@ -178,7 +179,7 @@ class Inputs:
             for pick in dict.fromkeys(picks)
         ]
 
-    def draw(self, recipe: Recipe, dtype: str) -> Draw:
+    def draw(self, recipe: Recipe, dtype: str) -> Inputs:
         """The arguments, without a module's parameters. The global generators must be seeded."""
         way, edge = self.ways[recipe.way], self.rules.edges.get(recipe.regime, {})
         if any(recipe.sizes[axis] not in sizes for axis, sizes in self.allowed.items()):
@@ -201,18 +202,20 @@ class Inputs:
         if self.rules.where and not called_by_name(self.rules.where, known):
             raise Unusable("`where` is false")
 
-        draw = Draw(recipe)
+        arrays, axes, options = {}, {}, {}
         for name, each in self.inputs.items():
             value = _cast(plain.detached(known[name]), dtype)
             if each.shape and isinstance(value, list):
                 value = plain.TensorValue(_cast(np.array(value, _dtype_of(each.shape)), dtype))
             array = value.array if isinstance(value, plain.TensorValue) else value
-            if not isinstance(array, np.ndarray):
-                draw.options[name] = value
+            if isinstance(array, np.ndarray):
+                arrays[name], axes[name] = (
+                    array,
+                    " ".join(self._axes_of(name, array.shape, setting)),
+                )
             else:
-                draw.put(name, " ".join(self._axes_of(name, array.shape, setting)), array)
-        draw.call = self._call(recipe, way, known, dtype)
-        return draw
+                options[name] = value
+        return Inputs(recipe, self._call(recipe, way, known, dtype), arrays, axes, options)
 
     def _axes_of(self, name: str, sizes: tuple[int, ...], setting: Setting) -> list[str]:
         """As its annotation names them, and else as numbers."""
@@ -240,20 +243,20 @@ class Inputs:
             return values.in_range(rule, (), is_whole, setting).item()
         return values.plain_value(each.annotation, setting.known[f"len({name})"], setting, name)
 
-    def _call(self, recipe: Recipe, way: dict, known: dict, dtype: str) -> dict[str, Any]:
+    def _call(self, recipe: Recipe, way: dict, known: dict, dtype: str) -> Call:
         parameters = [*(self.constructor or []), *self.arguments]
         idle = set(_ALL_LEADING) - set(way[LEADING]) if self.is_variadic else set()
-        return {
-            "arguments": _passed(self.arguments, known),
-            "constructor": None if self.constructor is None else _passed(self.constructor, known),
-            "sizes": {p.name: recipe.sizes[p.name] for p in parameters if p.name in recipe.sizes},
-            "numpy": [name for name in self.inputs if isinstance(known[name], np.ndarray)],
-            "is module": self.is_module,
-            "training": way[TRAINING],
-            "has modes": not all(each[TRAINING] for each in self.ways),
-            "dtype": dtype,
-            "idle axes": sorted(idle | {axis for axis in self.axes if axis.startswith("len(")}),
-        }
+        return Call(
+            _passed(self.arguments, known),
+            dtype,
+            sizes={p.name: recipe.sizes[p.name] for p in parameters if p.name in recipe.sizes},
+            numpy=[name for name in self.inputs if isinstance(known[name], np.ndarray)],
+            constructor=None if self.constructor is None else _passed(self.constructor, known),
+            is_module=self.is_module,
+            training=way[TRAINING],
+            has_modes=not all(each[TRAINING] for each in self.ways),
+            idle_axes=sorted(idle | {axis for axis in self.axes if axis.startswith("len(")}),
+        )
 
     def result_axes(self, way: int, count: int) -> list[list[str]]:
         """Of each thing returned, as far as the annotation says."""
@@ -287,7 +290,7 @@ def _cast(value: Any, dtype: str) -> Any:
     return plain.decode(tree, cast)
 
 
-def _passed(parameters: list[inspect.Parameter], known: Mapping[str, Any]) -> list[list[str]]:
+def _passed(parameters: list[inspect.Parameter], known: Mapping[str, Any]) -> Passed:
     """By position, and by keyword. An option at its default is left out, so that is tested."""
     positional, keywords, has_gap = [], [], False
     for each in parameters:

@@ -8,13 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from vqalab.engine.model import plain
 from vqalab.engine.model.declared import Between
-from vqalab.engine.model.draw import READABLE_SEEDS, Recipe
+from vqalab.engine.model.recipe import READABLE_SEEDS, Recipe
+from vqalab.engine.sources.solutions.drawing import draw_inputs
 from vqalab.engine.sources.solutions.signature import Unspecified
-from vqalab.engine.sources.solutions.solution import Form, Solution, is_number, quietly
+from vqalab.engine.sources.solutions.solution import Form, Solution
 from vqalab.engine.sources.solutions.values import Unusable
+from vqalab.engine.worker.seeding import quietly
 
 SizesToTry = Callable[..., Iterator[dict[str, int]]]
 _SAMPLES = 3  # calls that must work, for each way
@@ -23,7 +26,7 @@ _ROOMY = 9  # the size of an axis that is tried as the bound of an index; the ot
 _MOST_RESULTS = 8  # a longer tuple counts as one plain value
 
 
-class _Call(NamedTuple):
+class _Sample(NamedTuple):
     recipe: Recipe
     returned: Any
     changed: dict[str, Any]  # the inputs and buffers that it changed, as it left them
@@ -38,14 +41,14 @@ def survey(solution: Solution, sizes_to_try: SizesToTry) -> list[int]:
             break
     else:
         raise Unspecified(surveyor.complaint())
-    if solution.inputs.is_module:
+    if solution.signature.is_module:
         solution.form.buffers = surveyor.changing_buffers()
-    calls = {way: surveyor.calls(way) for way in range(len(solution.inputs.ways))}
+    calls = {way: surveyor.calls(way) for way in range(len(solution.signature.ways))}
     _settle_form(solution.form, [call for found in calls.values() for call in found])
     return [way for way in calls if calls[way]]
 
 
-def _settle_form(form: Form, calls: list[_Call]) -> None:
+def _settle_form(form: Form, calls: list[_Sample]) -> None:
     returned = [call.returned for call in calls]
     form.changes = list(dict.fromkeys(name for call in calls for name in call.changed))
     is_tuple = all(
@@ -62,35 +65,39 @@ def _settle_form(form: Form, calls: list[_Call]) -> None:
         columns.append([call.changed[name] for call in calls if name in call.changed])
     if not columns:
         raise Unspecified("it returns nothing, and changes none of its inputs")
-    form.plain = [not all(map(is_number, column)) for column in columns]
+    form.plain = [not all(map(_is_number, column)) for column in columns]
     form.never_none = [all(value is not None for value in column) for column in columns]
 
 
 class _Surveyor:
     def __init__(self, solution: Solution, sizes_to_try: SizesToTry) -> None:
-        self.solution, self.inputs, self.sizes_to_try = solution, solution.inputs, sizes_to_try
+        self.solution, self.signature, self.sizes_to_try = (
+            solution,
+            solution.signature,
+            sizes_to_try,
+        )
         self.errors: list[Exception] = []
-        unruled = [each for each in self.inputs.inputs.values() if each.shape and not each.rule]
+        unruled = [each for each in self.signature.inputs.values() if each.shape and not each.rule]
         self._floats = [each for each in unruled if each.shape and each.shape.kind == "float"]
         self._indices = [each for each in unruled if each.shape and each.shape.kind == "int"]
 
-    def _call(self, recipe: Recipe) -> _Call | None:
+    def _call(self, recipe: Recipe) -> _Sample | None:
         try:
-            draw = self.solution.drawn(recipe)
+            inputs = draw_inputs(self.solution, recipe)
             with quietly(0):
-                invocation = self.solution.invocation(draw, draw.arrays)
+                invocation = self.solution.invocation(inputs)
                 returned = invocation.run()
             changed = {name: invocation.now(name) for name in invocation.changed()}
             _require_plain_numbers([returned, changed])
         except Exception as error:  # the author's code may raise anything
             self.errors.append(error)
             return None
-        return _Call(recipe, returned, changed)
+        return _Sample(recipe, returned, changed)
 
-    def calls(self, way: int, **fixed: int) -> list[_Call]:
+    def calls(self, way: int, **fixed: int) -> list[_Sample]:
         """A few that work."""
         chance = random.Random(way)
-        n_axes = len(self.inputs.axes)
+        n_axes = len(self.signature.axes)
         for sizes in self.sizes_to_try(range(n_axes + 2, 2, -1), chance, **fixed):
             seeds = [READABLE_SEEDS + chance.getrandbits(32) for _ in range(_SAMPLES)]
             # Values that work only by luck, as signs do under a root, do not count.
@@ -101,7 +108,7 @@ class _Surveyor:
         return []
 
     def _works(self, **fixed: int) -> bool:
-        first_ways = range(min(len(self.inputs.ways), 4))
+        first_ways = range(min(len(self.signature.ways), 4))
         return any(self.calls(way, **fixed) for way in first_ways)
 
     def find_ranges(self) -> bool:
@@ -119,21 +126,21 @@ class _Surveyor:
 
     def _find_bound(self, each: Any) -> None:
         """Integers index the first axis that bounds them: one that the input lacks, if any does."""
-        last_first = self.inputs.axes[::-1]
+        last_first = self.signature.axes[::-1]
         for axis in sorted(last_first, key=lambda axis: axis in each.shape.names):
             each.rule = Between(0, f"{axis} - 1")
-            others = {other: 2 for other in self.inputs.axes if other != axis}
+            others = {other: 2 for other in self.signature.axes if other != axis}
             if axis.isidentifier() and self._works(**others, **{axis: _ROOMY}):
                 return
         each.rule = Between(0, 1)
 
     def changing_buffers(self) -> list[str]:
         names: list[str] = []
-        for way in range(len(self.inputs.ways)):
+        for way in range(len(self.signature.ways)):
             for call in self.calls(way)[:1]:
-                draw = self.solution.drawn(call.recipe)
+                inputs = draw_inputs(self.solution, call.recipe)
                 with quietly(0):
-                    invocation = self.solution.invocation(draw, draw.arrays)
+                    invocation = self.solution.invocation(inputs)
                     module: Any = invocation.callee
                     before = {name: each.clone() for name, each in module.named_buffers()}
                     invocation.run()
@@ -160,3 +167,8 @@ def _require_plain_numbers(value: Any) -> None:
         raise Unusable(f"it gives a {opaque[0]}, which cannot be compared: use `call=`")
     if any((np.isnan(each) | np.isposinf(each)).any() for each in arrays.values()):
         raise Unusable("it gives NaN or infinity")
+
+
+def _is_number(value: Any) -> bool:
+    numeric = isinstance(value, Tensor | np.ndarray | np.number | float | int)
+    return numeric and not isinstance(value, bool)

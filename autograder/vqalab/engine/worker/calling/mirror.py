@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from vqalab.engine.model import plain
-from vqalab.engine.model.exercise import Arrays
+from vqalab.engine.model.plain import Arrays
 
 
 class Mirror:

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from vqalab.engine.model import plain
-from vqalab.engine.model.exercise import Arrays
+from vqalab.engine.model.plain import Arrays
 from vqalab.engine.worker.calling.mirror import Mirror
-from vqalab.engine.worker.calling.reporting import observed
+from vqalab.engine.worker.calling.observing import observed
 
 _OPERATIONS: dict[str, Callable] = {
     "call": lambda function, args, kwargs: function(*args, **kwargs),
@@ -26,7 +26,7 @@ _OPERATIONS: dict[str, Callable] = {
 _VALUES = (list, tuple, dict, set, frozenset, bytes, np.ndarray)
 
 
-class Server:
+class ObjectServer:
     def __init__(self) -> None:
         self._objects: list[Any] = []
         self._mirror = Mirror(prefix="worker")

@@ -10,7 +10,7 @@ import sysconfig
 import threading
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -19,7 +19,6 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 _PACKAGE = Path(__file__).parents[3]  # as tracebacks spell it, with links unresolved
-_LOOP_HELPERS = str(_PACKAGE / "engine" / "model")
 COURSE_CODE = "<course>"  # the file name under which a course's own code runs in a worker
 _NOT_THEIRS = (f"{_PACKAGE}{os.sep}", sysconfig.get_path("stdlib"), "<frozen", COURSE_CODE)
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
@@ -62,9 +61,9 @@ def _a_gpu_would_refuse(function_name: str, arguments: list[Any]) -> bool:
 class Observer(TorchFunctionMode):
     """Sees each torch call of an answer and, when it counts work, each of its lines."""
 
-    def __init__(self, forbidden: str, on_meta: bool, references: str = "") -> None:
+    def __init__(self, forbidden: str, on_meta: bool, off_limits: Sequence[str] = ()) -> None:
         super().__init__()
-        self._off_limits = (_LOOP_HELPERS, references or _LOOP_HELPERS)  # folders
+        self._off_limits = tuple(off_limits)  # the folders of loop references
         self.forbidden, self.on_meta = re.compile(forbidden), on_meta
         self.calls = 0
         self.lines: Counter[tuple[str, int]] = Counter()
@@ -116,3 +115,31 @@ class Observer(TorchFunctionMode):
     def _on_line(self, frame: FrameType, event: str, _: Any) -> Callable:
         self.lines[frame.f_code.co_filename, frame.f_lineno] += 1
         return self._on_line
+
+
+def unobserved(oracle: Any) -> Any:
+    """An author's function or module, whose torch calls do not count as the student's."""
+    if isinstance(oracle, type):
+        return type(oracle.__name__, (oracle,), {"forward": unobserved(oracle.forward)})  # type: ignore[attr-defined]
+
+    @functools.wraps(oracle)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with torch._C.DisableTorchFunction():
+            return oracle(*args, **kwargs)
+
+    return call
+
+
+def observed(run: Callable[[], Any], request: dict, reply: dict) -> Any:
+    """Run under the exercise's rules, and add to the reply what was seen."""
+    on_meta = request.get("device") == "meta"
+    observer = Observer(request["forbidden"], on_meta, request.get("off_limits", ()))
+    try:
+        with observer, observer.counting() if request.get("count") else contextlib.nullcontext():
+            returned = run()
+    finally:
+        reply["breach"] = observer.breach
+    reply["work"] = observer.calls + observer.lines.total()
+    if observer.lines:
+        reply["busiest"] = [quote(*observer.lines.most_common(1)[0][0])]
+    return returned

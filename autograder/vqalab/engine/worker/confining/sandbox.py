@@ -7,14 +7,10 @@ import os
 import signal
 import stat
 import struct
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 LAYERS = ("landlock", "seccomp", "uid")
-# How a worker ends itself where there is no signal for CPU time. `timeout` uses the same number.
-OUT_OF_TIME_STATUS = 124
-_LARGEST_FILE = 64 * 2**20
 
 _SYSTEM_FILES = (
     *("/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache", "/dev/urandom"),
@@ -157,27 +153,3 @@ def _reading_rules(path: Path, hidden: list[Path]) -> Iterator[tuple[int, int]]:
 def _is_public(path: Path) -> bool:
     folders = [folder for folder in [path.resolve(), *path.resolve().parents] if folder.is_dir()]
     return all(folder.stat().st_mode & stat.S_IXOTH for folder in folders)
-
-
-def limit_resources(cpu_seconds: float, memory_mb: float) -> None:
-    """Budgets on top of what this process has already used."""
-    if sys.platform == "win32":
-        return
-    import resource
-
-    def lower(kind: int, soft: float, hard: float) -> None:
-        ceiling = resource.getrlimit(kind)[1]
-        if ceiling == resource.RLIM_INFINITY or hard <= ceiling:
-            resource.setrlimit(kind, (int(soft), int(hard)))
-
-    seconds = sum(os.times()[:2]) + cpu_seconds + 1
-    lower(resource.RLIMIT_CPU, seconds, seconds + 2)
-    lower(resource.RLIMIT_CORE, 0, 0)
-    lower(resource.RLIMIT_FSIZE, _LARGEST_FILE, _LARGEST_FILE)
-    if sys.platform == "linux":
-        # The address space, because a shared mapping escapes the limit on data.
-        pages = int(Path("/proc/self/statm").read_text().split()[0])
-        size = pages * resource.getpagesize() + memory_mb * 2**20
-        lower(resource.RLIMIT_AS, size, size)
-        with contextlib.suppress(OSError):  # if the machine runs short, this process goes first
-            Path("/proc/self/oom_score_adj").write_text("1000")

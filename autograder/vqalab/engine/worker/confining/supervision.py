@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 
 import torch
 
-from vqalab.engine.worker.confining.sandbox import OUT_OF_TIME_STATUS
+from vqalab.engine.worker.confining.limits import OUT_OF_TIME_STATUS
 
 PRINTED_CHARACTERS = 600
 _REPEAT_SECONDS = 0.2  # code that catches OutOfTime gets it again

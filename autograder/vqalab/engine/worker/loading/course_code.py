@@ -7,14 +7,15 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from types import ModuleType
+from typing import Any
 
-from vqalab.engine.worker.calling.observing import COURSE_CODE
+from vqalab.engine.model.exercise import Code
+from vqalab.engine.worker.calling.observing import COURSE_CODE, unobserved
 
 _made: dict[str, dict] = {}
 
 
-def course_function(code: Mapping[str, str], provided: Mapping[str, bytes]) -> Callable:
-    """`code` names a "function", in a "module" or in a "source" text."""
+def course_function(code: Code, provided: Mapping[str, bytes]) -> Callable:
     if "module" in code:
         return getattr(importlib.import_module(code["module"]), code["function"])
     if (source := code["source"]) not in _made:
@@ -67,3 +68,9 @@ def helpers_importable(
 
 def _module_name(path: str) -> str:
     return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
+def stand_in_for(name: str, code: Code, provided: Mapping[str, bytes]) -> Any:
+    """A module's function makes one for the exercise of this name. A text has the oracle itself."""
+    function = course_function(code, provided)
+    return function(name) if "module" in code else unobserved(function)

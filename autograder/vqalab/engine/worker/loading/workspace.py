@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from types import ModuleType
 from typing import Any, ClassVar
 
+from vqalab.engine.reading.encodings import encode_script
 from vqalab.engine.reading.source_file import is_notebook
 
 PACKAGE = "hand_in"  # what a relative import in the answer's own file starts from
@@ -91,7 +92,7 @@ class Workspace:
             text = json.dumps(stored | {"nbformat": 4, "nbformat_minor": 0})
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(text, encoding="utf-8")
+            file.write_bytes(encode_script(text))
         except OSError:  # a name that this disk cannot have; no import could name it either
             return
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vqalab.engine.model.exercise import Arrays
+from vqalab.engine.model.plain import Arrays
 from vqalab.engine.worker.calling.invocation import Unfit
 from vqalab.engine.worker.seeding import seeded
 from vqalab.engine.worker.training.weights import weights_of

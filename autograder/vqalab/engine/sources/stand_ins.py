@@ -1,6 +1,5 @@
 """A reference in the place of an earlier answer, so that a mistake costs once."""
 
-import functools
 import inspect
 import sys
 from collections.abc import Callable, Mapping
@@ -10,43 +9,30 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vqalab.engine.model.exercise import Exercise
+from vqalab.engine.sources.loops.reference import LoopReference
 
 
-def unobserved(oracle: Any) -> Any:
-    """An author's function or module, whose torch calls do not count as the student's."""
-    if isinstance(oracle, type):
-        return type(oracle.__name__, (oracle,), {"forward": unobserved(oracle.forward)})  # type: ignore[attr-defined]
-
-    @functools.wraps(oracle)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        with torch._C.DisableTorchFunction():
-            return oracle(*args, **kwargs)
-
-    return call
-
-
-def stand_in(exercise: Exercise) -> Callable:
-    """An exercise's loop reference as a torch function, to serve in place of a wrong answer."""
-    signature = inspect.signature(exercise.reference)
+def stand_in(reference: LoopReference) -> Callable:
+    """A loop reference as a torch function, to serve in place of a wrong answer."""
+    signature = inspect.signature(reference.reference)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         tensors, options = _tensors_and_options(signature.bind(*args, **kwargs).arguments)
         tracer = sys.gettrace()
         sys.settrace(None)  # these loops, and this use of the reference, are not the student's
         try:
-            results = _Reference.apply(exercise, list(tensors), options, *tensors.values())
+            results = _Reference.apply(reference, list(tensors), options, *tensors.values())
         finally:
             sys.settrace(tracer)
-        if exercise.returns == "dict":
-            return dict(zip(exercise.outputs, map(float, results), strict=True))
+        if reference.returns == "dict":
+            return dict(zip(reference.outputs, map(float, results), strict=True))
         return results if len(results) > 1 else results[0]
 
     return call
 
 
 def _tensors_and_options(arguments: Mapping[str, Any]) -> tuple[dict[str, Tensor], dict[str, bool]]:
-    """A list's tensors are named as a Draw names them: "weights[0]"."""
+    """A list's tensors are named as Inputs names them: "weights[0]"."""
     tensors, options = {}, {}
     for name, value in arguments.items():
         if isinstance(value, Tensor | np.ndarray):
@@ -61,17 +47,17 @@ def _tensors_and_options(arguments: Mapping[str, Any]) -> tuple[dict[str, Tensor
 class _Reference(torch.autograd.Function):
     @staticmethod
     def forward(
-        context: Any, exercise: Exercise, names: list[str], options: dict, *tensors: Tensor
+        context: Any, reference: LoopReference, names: list[str], options: dict, *tensors: Tensor
     ) -> tuple[Tensor, ...]:
         arrays = dict(zip(names, map(_values_of, tensors), strict=True))
-        context.exercise, context.arrays, context.options = exercise, arrays, options
+        context.reference, context.arrays, context.options = reference, arrays, options
         like = next((each for each in tensors if each.is_floating_point()), tensors[0])
-        return tuple(_as_tensor(result, like) for result in exercise.evaluate(arrays, **options))
+        return tuple(_as_tensor(result, like) for result in reference.evaluate(arrays, **options))
 
     @staticmethod
     def backward(context: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
         weights = [each.numpy() for each in cotangents]
-        _, found, _ = context.exercise.differentiate(context.arrays, weights, **context.options)
+        _, found, _ = context.reference.differentiate(context.arrays, weights, **context.options)
         gradients = [
             torch.tensor(found[name].astype(array.dtype)) if name in found else None
             for name, array in context.arrays.items()

@@ -1,0 +1,130 @@
+"""The mark for one exercise or project, of which a hand-in may hold several versions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from vqalab.engine.checking.failure import EDGE_SHARE
+from vqalab.engine.diagnosis.explain import not_started
+from vqalab.engine.judging import doubts
+from vqalab.engine.judging.examining import Examination, LastFailures
+from vqalab.engine.judging.host import Host
+from vqalab.engine.judging.projects import try_project
+from vqalab.engine.model.verdict import Verdict
+from vqalab.engine.reading.program import Program
+from vqalab.engine.reading.readings import other_readings
+from vqalab.engine.reading.submission import Submission
+from vqalab.engine.sources.suite import Suite
+
+MOST_DOUBTS = 3
+
+
+@dataclass
+class AnswerMarker:
+    """The scores of its verdicts are shares of 1."""
+
+    host: Host
+    suite: Suite
+    submission: Submission
+    name: str
+    has_passed: Callable[[str], bool]  # of an earlier exercise
+    last_failures: LastFailures | None
+
+    def verdict(self) -> Verdict:
+        submission, name = self.submission, self.name
+        if name in submission.problems:
+            return Verdict(name, "blocked", 0, 1, submission.problems[name])
+        if name not in submission.versions:
+            return not_started(name, self.host.course.homes[name], submission.stubs.get(name))
+        return _lowest([self._with_doubts(program) for program in submission.versions[name]])
+
+    @property
+    def _is_project(self) -> bool:
+        return self.name in self.suite.catalogue.gates
+
+    def _with_doubts(self, program: Program | None) -> Verdict:
+        """The verdict on a file as it runs, and why its author may have seen something else."""
+        verdict = self._of_version(program, self.last_failures)
+        if program is None:
+            return verdict
+        causes = [*verdict.doubts, *self._of_other_readings(program, verdict)]
+        if not causes and not verdict.ranked_by and verdict.score < EDGE_SHARE:
+            causes += doubts.of_a_saved_pass(program, self.name)
+        causes += doubts.of_the_text(program, self.host.course)
+        if not self.suite.is_secret:
+            causes += doubts.of_an_older_python(program)
+        return replace(verdict, doubts=causes)
+
+    def _of_other_readings(self, program: Program, verdict: Verdict) -> list[str]:
+        """A doubt for the first that would change the mark, if any does."""
+        if verdict.ranked_by or (self._is_project and verdict.status == "timeout"):
+            return []  # each reading of a project would take a whole training
+        for reading in other_readings(program, self.name):
+            if verdict.score == 1 and not reading.is_rival:
+                continue
+            other = self._of_version(reading.program, None)  # its example is never shown
+            is_rival = reading.is_rival and _could_have_been_run(other)
+            if other.score > verdict.score or (is_rival and other.score < verdict.score):
+                return [f"{reading.cause} {other.score:.0%}, not {verdict.score:.0%}."]
+        return []
+
+    def _of_version(self, program: Program | None, last_failures: LastFailures | None) -> Verdict:
+        """A mistake costs once: the references stand in for earlier answers that do not pass."""
+        if self._is_project:
+            return try_project(self.host, self.suite, self.name, program)
+        alone = Examination(self.host, self.suite, self.name, program, (), last_failures)
+        verdict = alone.verdict()
+        if verdict.status == "passed":
+            return verdict
+        if replaced := self._failing(self._replaceable()):
+            helped = replace(alone, stand_ins=replaced).verdict()
+            if helped.score >= verdict.score and helped != verdict:
+                remark = f"Checked with the reference in place of your {' and '.join(replaced)}."
+                verdict = replace(helped, message=f"{helped.message}\n\n{remark}".strip())
+        return self._with_what_it_calls(verdict)
+
+    def _with_what_it_calls(self, verdict: Verdict) -> Verdict:
+        """Where nothing can stand in for an earlier answer, both sides are told."""
+        failing = self._failing(self._irreplaceable())
+        if not failing or verdict.status in ("passed", "not_started"):
+            return verdict
+        remark = f"It calls your {' and '.join(failing)}, which does not pass. Fix that first."
+        doubt = [f"It may fail only for its call of {failing[0]}."] if self.suite.is_secret else []
+        return replace(
+            verdict, message=f"{verdict.message}\n\n{remark}", doubts=verdict.doubts + doubt
+        )
+
+    def _replaceable(self) -> list[str]:
+        stand_ins = self.suite.catalogue.stand_ins
+        return [other for other in self.submission.earlier(self.name) if stand_ins.get(other)]
+
+    def _irreplaceable(self) -> list[str]:
+        """The course's own exercises that it calls, and that have no stand-in."""
+        excused = {*self._replaceable(), *self.suite.catalogue.installed}
+        earlier = [other for other in self.submission.earlier(self.name) if other not in excused]
+        return [other for other in earlier if self.submission.calls(self.name, other)]
+
+    def _failing(self, exercises: list[str]) -> list[str]:
+        return [name for name in exercises if not self.has_passed(name)]
+
+
+def _could_have_been_run(verdict: Verdict) -> bool:
+    """A reading in which a name is missing is not what the student's kernel held."""
+    is_whole = "NameError" not in verdict.message and verdict.check != "loads"
+    return verdict.status == "failed" and is_whole
+
+
+def _lowest(versions: list[Verdict]) -> Verdict:
+    """With the doubts of all. Versions that earn different marks wait for one to be chosen."""
+    # A stub with a stray edit, which still ends in its `raise`, is no rival to an answer.
+    verdicts = [verdict for verdict in versions if verdict.status != "not_started"] or versions
+    causes = dict.fromkeys(cause for verdict in verdicts for cause in verdict.doubts)
+    lowest = min(verdicts, key=lambda verdict: verdict.score)
+    lowest = replace(lowest, doubts=list(causes)[:MOST_DOUBTS])
+    if all(verdict.score == lowest.score for verdict in verdicts):
+        return lowest
+    earned = ", ".join(f"{verdict.file} earns {verdict.score:.0%}" for verdict in verdicts)
+    message = (
+        f"There are versions that differ: {earned}.\n\nThe lowest counts until one is chosen. "
+        f"Hand in only the one that you mean. In {lowest.file}:\n\n" + lowest.message
+    )
+    return replace(lowest, status="blocked", check="one version", message=message)

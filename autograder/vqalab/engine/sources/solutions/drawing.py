@@ -1,0 +1,99 @@
+"""The inputs of one call of a solution: its arguments, and a module's parameters and buffers."""
+
+import contextlib
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from vqalab.engine.model import plain
+from vqalab.engine.model.declared import Between
+from vqalab.engine.model.inputs import Inputs
+from vqalab.engine.model.plain import Arrays
+from vqalab.engine.model.recipe import Recipe
+from vqalab.engine.sources.solutions import values
+from vqalab.engine.sources.solutions.signature import called_by_name
+from vqalab.engine.sources.solutions.solution import Solution
+from vqalab.engine.sources.solutions.source import disturbed
+from vqalab.engine.worker.calling.invocation import apply
+from vqalab.engine.worker.seeding import quietly
+
+_WARMING_SCALE = 3  # so that the buffers end far from where they started
+
+
+def draw_inputs(solution: Solution, recipe: Recipe) -> Inputs:
+    form = solution.form
+    dtype = "float32" if form.precision == "float32" else recipe.dtype
+    with quietly(recipe.seed):
+        inputs = solution.signature.draw(recipe, dtype).with_call(
+            returns=form.returns,
+            changes=form.changes,
+            plain=form.plain,
+            never_none=form.never_none,
+            buffers=form.buffers,
+        )
+        if not inputs.call.is_module:
+            return inputs
+        state = _state(solution, inputs)
+        axes = {name: " ".join(map(str, array.shape)) for name, array in state.items()}
+        inputs = replace(inputs, arrays=inputs.arrays | state, axes=inputs.axes | axes)
+        return inputs.with_arrays(_warm_buffers(solution, inputs)) if form.buffers else inputs
+
+
+def _state(solution: Solution, inputs: Inputs) -> Arrays:
+    """Values for each parameter, and for each buffer that a call changes."""
+    module, recipe = _built(solution, inputs), inputs.recipe
+    buffers = dict(module.named_buffers())
+    tensors = dict(module.named_parameters()) | {n: buffers[n] for n in inputs.call.buffers}
+    state = {}
+    for name, tensor in tensors.items():
+        if rule := solution.rules.inputs.get(f"self.{name}"):
+            array = _as_ruled(rule, tuple(tensor.shape), recipe)
+        elif name in buffers:
+            array = tensor.numpy(force=True).copy()
+        else:
+            array = _weights(tuple(tensor.shape), recipe)
+        is_float = array.dtype.kind == "f"
+        state[f"self.{name}"] = array.astype(inputs.call.dtype) if is_float else array
+    return state
+
+
+def _built(solution: Solution, inputs: Inputs) -> nn.Module:
+    assert inputs.call.constructor
+    tensors = {name: plain.TensorValue(array) for name, array in inputs.arrays.items()}
+    given = plain.detached(inputs.options | tensors, tensor=torch.from_numpy)
+    return apply(solution.answer, inputs.call.constructor, given | inputs.call.sizes)
+
+
+def _as_ruled(rule: Any, shape: tuple[int, ...], recipe: Recipe) -> np.ndarray:
+    if not isinstance(rule, Between):
+        return np.array(called_by_name(rule, recipe.sizes))
+    setting = values.Setting(recipe.sizes, (), "ordinary", recipe.readable)
+    return values.in_range(rule, shape, False, setting)
+
+
+def _weights(shape: tuple[int, ...], recipe: Recipe) -> np.ndarray:
+    """Scaled so that nothing saturates, by a power of 2 so that round numbers stay so."""
+    scale = 2.0 ** -round(math.log2(math.prod(shape[1:])) / 2)
+    return np.array(values.numbers(shape, recipe.readable) * scale)
+
+
+def _warm_buffers(solution: Solution, inputs: Inputs) -> Arrays:
+    """As a call in training has left them, on other inputs: no guess at what they may hold."""
+    others = {
+        name: np.array(_WARMING_SCALE * disturbed(array))
+        for name, array in inputs.floats.items()
+        if not name.startswith("self.")
+    }
+    warm = {}
+    with contextlib.suppress(Exception):  # such as a batch of one, which eval mode takes
+        invocation = solution.invocation(inputs.with_arrays(others).with_call(training=True))
+        invocation.run()
+        for name in (f"self.{name}" for name in inputs.call.buffers):
+            array = invocation.now(name).numpy(force=True).copy()
+            if name not in solution.rules.inputs and np.isfinite(array).all():
+                warm[name] = np.array(array.round(2)) if inputs.recipe.readable else array
+    return warm

@@ -1,0 +1,24 @@
+"""The request for one call. Answers in a worker and solutions in the judge get the same."""
+
+from typing import Any
+
+from vqalab.engine.model import plain
+from vqalab.engine.model.inputs import Inputs
+from vqalab.engine.worker.wire import Message
+
+
+def call_request(inputs: Inputs, **settings: Any) -> Message:
+    """`settings` adds to the fields, or replaces some. Gradients are taken if it has cotangents."""
+    arrays = inputs.arrays | {f"∂{n}": weights for n, weights in enumerate(inputs.cotangents)}
+    fields = {
+        "do": "call",
+        "call": vars(inputs.call),
+        "options": plain.encode(inputs.options, arrays),
+        "device": inputs.recipe.device,
+        "strided": inputs.recipe.regime == "strided",
+        "gradients": bool(inputs.cotangents),
+        "sampled": inputs.recipe.sampled,
+        "repeats": 0,  # so many calls, of which only samples come back
+        "forbidden": "",
+    }
+    return fields | settings, arrays
