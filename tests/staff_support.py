@@ -136,12 +136,14 @@ def judging_once():
 
     A judge takes seconds to start. The tests of the grades folder need hundreds of runs.
     """
+    from vqalab.engine.facade import catalogue_of
     from vqalab_staff.batch import jobs
 
     graders = {}
 
     def outcome(setup, task, name):
-        key = setup.seed, name, setup.course.points[name], task.submission.fingerprint(name)
+        code = task.submission.fingerprint(name, catalogue_of(setup.course).parts)
+        key = setup.seed, name, setup.course.points[name], code
         if key not in _OUTCOMES:
             grader = graders.setdefault(repr(setup.course.points), jobs.TaskRunner(setup))
             _OUTCOMES[key] = grader.carry_out(replace(task, names=[name]))

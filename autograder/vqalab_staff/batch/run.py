@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from vqalab.engine.facade import catalogue_of
 from vqalab.errors import UsageError
 from vqalab.kit.stale import stale_notes
 from vqalab_staff.batch.cluster import grade_on_cluster
@@ -165,9 +166,9 @@ class Batch:
         record.code = {name: excerpts(work.submission, name) for name in self.course.written}
         self._digests.note(record, work, earlier)
 
-        keys, standing = {}, {}
+        keys, standing, parts = {}, {}, catalogue_of(self.course).parts
         for name, check in self.checks.items():
-            key = key_of(check, work.submission.fingerprint(name))
+            key = key_of(check, work.submission.fingerprint(name, parts))
             if self._stands(record, name, key):
                 standing[name] = record.kept[name].verdict
             else:

@@ -59,7 +59,7 @@ def _refuse_easy_thresholds(judge: LiveJudge, project: Project, where: str) -> N
     """The judge still holds the solution's model, whose predictions have the form to imitate."""
     spec, exam = judge.catalogue.gates[project.name], judge.suite.exam(project.name)
     inputs = {name: array.copy() for name, array in exam.test.items()}
-    predictions = predict(project.name, judge.runner.answers, inputs)["predictions"]
+    predictions = predict(project.name, judge.answers, inputs)["predictions"]
     for constant in _constants_like(predictions):
         found = spec.assess(exam, {"predictions": constant})
         if found.share:

@@ -12,7 +12,8 @@ from vqalab_staff.archives import Files
 
 def checks_file(exercise: Exercise) -> Path:
     """Of an installed exercise."""
-    return Path(exercise.inputs.__code__.co_filename)
+    assert exercise.specified_in
+    return exercise.specified_in
 
 
 def checks_of(source: str, exercises: Collection[str]) -> str | None:
@@ -54,9 +55,9 @@ def _in_a_kit(path: Path) -> str:
 
 
 def _specified_by(node: ast.stmt) -> str | None:
-    """The name in `X = Exercise("name", ...)`."""
+    """The name in `X = LoopReference("name", ...)`."""
     call = getattr(node, "value", None)
-    if isinstance(call, ast.Call) and ast.unparse(call.func).split(".")[-1] == "Exercise":
+    if isinstance(call, ast.Call) and ast.unparse(call.func).split(".")[-1] == "LoopReference":
         named = [keyword.value for keyword in call.keywords if keyword.arg == "name"]
         return getattr([*call.args, *named][0], "value", None)
     return None

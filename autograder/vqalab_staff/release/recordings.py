@@ -9,13 +9,13 @@ from vqalab.engine.facade import (
     RECORDED_CHECKS,
     Course,
     Declaration,
-    Derived,
-    Exercise,
     Gate,
     OwnChecks,
     PlainTest,
     Project,
     Promise,
+    SolutionSource,
+    checks_in,
     declared_files,
     imported_modules,
     own_checks,
@@ -32,7 +32,7 @@ def recording(
     own, files = own_checks(course), declared_files(course.folder)
     if own is None and not files:
         return {}
-    own = own or OwnChecks(course.folder)
+    own = own or checks_in(course.folder)
     if own.recording:
         found = sorted(file for file in own.recording.rglob("*") if file.is_file())
         return {f.relative_to(own.recording.parent).as_posix(): f.read_bytes() for f in found}
@@ -62,9 +62,9 @@ def recording(
     }
     if with_cases:
         for name in exercises:
-            exercise = own.catalogue.exercises[name]
-            if isinstance(exercise, Derived):
-                recorded[f"{name}.cases"] = record(exercise, secret_seed)
+            source = own.catalogue.exercises[name].source
+            assert isinstance(source, SolutionSource)
+            recorded[f"{name}.cases"] = record(source, secret_seed)
     recorded |= {f"files/{name}.kept": content for name, content in files.items()}
     return {f"{RECORDED}/{name}": content for name, content in recorded.items()}
 
@@ -85,7 +85,7 @@ def _is_shipped(declaration: Declaration, with_hidden: bool) -> bool:
     """Rules and mistakes are not: the cases hold all that follows from them."""
     if isinstance(declaration.value, PlainTest):
         return with_hidden or not declaration.value.is_hidden
-    return isinstance(declaration.value, Promise | Gate | Project | Exercise)
+    return isinstance(declaration.value, Promise | Gate | Project)
 
 
 def _refuse_lessons_in(code: str, own: OwnChecks) -> None:

@@ -12,14 +12,13 @@ from vqalab.engine.facade import (
     LONG,
     TOLERANCE,
     Course,
-    Derived,
-    Draw,
     Gate,
     LiveJudge,
     OwnChecks,
     PlainTest,
     Planner,
     Rules,
+    SolvedByTorch,
     WrongAnswer,
     agree,
     encode,
@@ -86,7 +85,7 @@ class _Examiner:
 
     def faults(self) -> Iterator[str]:
         """Each starts with the file and line to change."""
-        if isinstance(self.exercise, Derived) and isinstance(self.exercise.source, Planner):
+        if isinstance(self.exercise.source, Planner):
             planner = self.exercise.source
             public, hidden = (self._draws(planner, is_secret) for is_secret in (False, True))
             yield from self._of_the_rules(planner)
@@ -108,9 +107,10 @@ class _Examiner:
                     f"{self.name}. Add an edge case or a test that shows it."
                 )
 
-    def _draws(self, planner: Planner, is_secret: bool) -> list[Draw]:
+    def _draws(self, planner: Planner, is_secret: bool) -> list[SolvedByTorch]:
         plan = planner.plan(self.seed if is_secret else 0, is_secret)
-        return [planner.draw(recipe) for recipe, _ in plan if recipe.device == "cpu"]
+        solved = [planner.solve(recipe) for recipe, _ in plan if recipe.device == "cpu"]
+        return [each for each in solved if each]
 
     def _passes(self, answer: Any) -> bool:
         return self.judge.verdict({self.name: answer}, self.name).status == "passed"
@@ -131,30 +131,34 @@ class _Examiner:
                     f"solution of {self.name} refuses it, or gives NaN."
                 )
 
-    def _of_the_oracle(self, planner: Planner, draws: list[Draw]) -> Iterator[str]:
+    def _of_the_oracle(self, planner: Planner, draws: list[SolvedByTorch]) -> Iterator[str]:
         oracle = planner.rules.oracle
         if oracle is None:
             return
         for draw in draws:
-            if not draw.known or draw.known.is_random or draw.recipe.is_edge:
+            if draw.expected.is_random or draw.inputs.recipe.is_edge:
                 continue
-            sizes = ", ".join(f"{axis} = {size}" for axis, size in draw.recipe.sizes.items())
-            options = "".join(f", {name} = {value!r:.60}" for name, value in draw.options.items())
+            sizes = ", ".join(f"{axis} = {size}" for axis, size in draw.inputs.recipe.sizes.items())
+            options = "".join(
+                f", {name} = {value!r:.60}" for name, value in draw.inputs.options.items()
+            )
             try:
-                results = planner.solution.run(draw, answer=oracle).results
+                results = planner.solution.results(draw.inputs, oracle)
             except Exception as error:  # the author's code may raise anything
                 cause = f"{type(error).__name__}: {error}"
                 yield f"{self.where_ruled}: the oracle fails at {sizes}{options}: {cause}."
                 continue
-            if not agree(results, draw.known.results, TOLERANCE[draw.call["dtype"]]):
+            if not agree(results, draw.expected.results, TOLERANCE[draw.inputs.call.dtype]):
                 yield (
                     f"{self.where_ruled}: the oracle and the solution of {self.name} differ at "
                     f"{sizes}{options}. One of them is wrong."
                 )
 
-    def _of_the_cases(self, public: list[Draw], hidden: list[Draw]) -> Iterator[str]:
+    def _of_the_cases(
+        self, public: list[SolvedByTorch], hidden: list[SolvedByTorch]
+    ) -> Iterator[str]:
         tests = self.checks.about(self.name, PlainTest)
-        results = [each for d in public + hidden if d.known for each in d.known.results]
+        results = [each for d in public + hidden for each in d.expected.results]
         if not tests and len({value for each in results for value in _values_in(each)}) < 2:
             yield (
                 f"{self.where}: {self.name} gives one value on every input that was drawn, so a "
@@ -167,12 +171,12 @@ class _Examiner:
                 "of results would pass. Draw an input with a function, or add a hidden test."
             )
 
-    def _of_the_stub(self, draw: Draw) -> Iterator[str]:
+    def _of_the_stub(self, draw: SolvedByTorch) -> Iterator[str]:
         course = self.judge.course
         stubs = make_stub(read_lesson(course, course.homes[self.name]), self.where)
         stub = [node for node in ast.parse(stubs).body if getattr(node, "name", "") == self.name]
         words = set(re.findall(r"\w+", ast.get_source_segment(stubs, stub[-1]) or ""))
-        for name in (name for name in draw.arrays if name.startswith("self.")):
+        for name in (name for name in draw.inputs.arrays if name.startswith("self.")):
             attribute = name.split(".")[1]
             if attribute not in words:
                 yield (
@@ -185,7 +189,7 @@ def _values_in(result: np.ndarray) -> set[object]:
     return {repr(result[()])} if is_boxed(result) else set(np.unique(result)[:2].tolist())
 
 
-def _inputs_of(draw: Draw) -> str:
-    arrays = dict(draw.arrays)
-    options = encode(draw.options, arrays)
-    return repr([options, draw.call["sizes"], [array.tobytes() for array in arrays.values()]])
+def _inputs_of(draw: SolvedByTorch) -> str:
+    arrays = dict(draw.inputs.arrays)
+    options = encode(draw.inputs.options, arrays)
+    return repr([options, draw.inputs.call.sizes, [array.tobytes() for array in arrays.values()]])

@@ -74,7 +74,7 @@ def _public_checks(course: Course, name: str) -> object:
         return [own.checks.cut(public), solution]
     if name in catalogue.exercises:
         return checks_of(checks_file(catalogue.exercises[name]).read_text(encoding="utf-8"), [name])
-    trainer = importlib.util.find_spec(catalogue.gates[name].trainer()["module"])
+    trainer = importlib.util.find_spec(catalogue.gates[name].trainer["module"])
     assert trainer and trainer.origin
     return [digest(file.read_bytes()) for file in sorted(Path(trainer.origin).parent.glob("*.py"))]
 
