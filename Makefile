@@ -13,11 +13,16 @@ BIN := .venv/bin
 READY := .venv/.installed
 CHOSEN := --course "$(COURSE)/solutions"
 NARROW := $(if $(ONLY),-k "$(ONLY)")
+# The example class has work from every assignment. A real one has handed in one of them.
+GRADED := $(or $(NARROW),$(if $(filter file,$(origin SUBMISSIONS)),-k all))
 
-.PHONY: grade test release check lint mutants claims bench machines setup
+.PHONY: grade seed test release check lint mutants claims bench machines setup
 
 grade: $(READY) ## Grade SUBMISSIONS with the hidden suite, into COURSE's build/grades
-	$(BIN)/vqalab-staff grade "$(SUBMISSIONS)" $(CHOSEN) --out "$(COURSE)/build/grades" $(NARROW) $(ARGS)
+	$(BIN)/vqalab-staff grade "$(SUBMISSIONS)" $(CHOSEN) --out "$(COURSE)/build/grades" $(GRADED) $(ARGS)
+
+seed: $(READY) ## Draw the course's secret seed, if it has none
+	@$(BIN)/vqalab-staff seed $(CHOSEN)
 
 test: $(READY) ## The student's command: public checks and gates on assignments/
 	@$(BIN)/vqalab test "$(COURSE)/assignments" $(CHOSEN) $(NARROW) $(ARGS)

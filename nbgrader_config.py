@@ -27,3 +27,6 @@ c.Autograde.sanitize_preprocessors = [
 
 # The [late] table of course.toml.
 c.AssignLatePenalties.plugin_class = "vqalab_staff.release.plugins.LatePenalty"
+
+# `nbgrader export` writes the final marks of vqalab's grades folders.
+c.ExportApp.plugin_class = "vqalab_staff.release.plugins.FinalMarks"

@@ -23,7 +23,7 @@ from vqalab_staff.archives import read_folder
 from vqalab_staff.lessons.stubs import stub_files
 from vqalab_staff.release import audit
 from vqalab_staff.release.notebooks import generate
-from vqalab_staff.release.recordings import recording
+from vqalab_staff.hidden.recordings import recording
 from vqalab_staff.release.soundness import refuse_unsound
 
 COSTLY = {"fit", "Mended", "Answerer", "Block", "MultiHeadAttention"}

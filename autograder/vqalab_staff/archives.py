@@ -1,5 +1,6 @@
 """Sets of files, held in memory so that they can be audited before anything is written."""
 
+import hashlib
 import io
 import zipfile
 from pathlib import Path
@@ -10,6 +11,15 @@ from vqalab.files import write_atomically
 Files = dict[str, bytes]  # by relative path, with forward slashes
 
 TEMPLATES = Path(__file__).parent / "templates"
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def content_of(files: Files) -> str:
+    """One digest for these files, whatever they are called."""
+    return digest("".join(sorted(map(digest, files.values()))).encode())
 
 
 def notebook_path(step: str, assignment: str) -> str:

@@ -9,28 +9,40 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 import typer
 
 from vqalab.errors import run_app
-from vqalab_staff.commands import deciding, grading, open_problems, reading, returning, term
-from vqalab_staff.commands.mutating import mutate
-from vqalab_staff.commands.releasing import init, release
+from vqalab_staff.commands import (
+    accepting,
+    deciding,
+    grading,
+    marking,
+    mutating,
+    open_problems,
+    reading,
+    releasing,
+    returning,
+    seeding,
+    term,
+)
 
 app = typer.Typer(
     help="Release the course, grade a class and return the marks.\n\n"
-    "Example: vqalab-staff grade examples/class --out build/grades",
+    "Example: vqalab-staff grade examples/class --out build/grades -k all",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks can show local variables, such as the seed
 )
 
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Set up": (init, mutate, release),
+    "Set up": (releasing.init, seeding.seed, mutating.mutate, releasing.release),
     "Grade": (grading.grade, grading.regrade),
-    "Look": (reading.show, reading.diff, grading.replay, returning.export_code),
+    "Look": (reading.show, reading.diff, grading.replay, reading.export_code),
     "Decide": (
+        accepting.accept,
         deciding.choose,
         deciding.extend,
         deciding.handed_in,
-        deciding.mark,
-        deciding.adjust,
+        marking.mark,
+        marking.comment,
+        marking.adjust,
         deciding.undo,
     ),
     "Open problems": (open_problems.answers, open_problems.import_marks),

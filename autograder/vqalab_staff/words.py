@@ -5,10 +5,10 @@ from collections.abc import Sequence
 _MOST_NAMED = 5
 
 
-def some(names: Sequence[str]) -> str:
+def some(names: Sequence[str], separator: str = ", ") -> str:
     """The first few, and how many follow."""
     more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+    return separator.join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def points(value: float | None) -> str:

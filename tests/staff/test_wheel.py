@@ -16,7 +16,7 @@ from vqalab_staff.commands.releasing import init
 from vqalab_staff.lessons.stubs import stub_files
 from vqalab_staff.release import audit
 from vqalab_staff.release.bundles import gradescope_archive, student_kit, templates
-from vqalab_staff.release.recordings import recording
+from vqalab_staff.hidden.recordings import recording
 
 SECOND = REPO / "courses/transformers"
 SOURCES = ("pyproject.toml", "README.md", ".gitignore", "autograder", "solutions", "courses")

@@ -13,7 +13,7 @@ from pathlib import Path
 from vqalab.errors import UsageError
 from vqalab_staff.archives import Files, write_folder
 from vqalab_staff.batch.jobs import Outcome, Setup, Task, TaskRunner, suite_for
-from vqalab_staff.release.recordings import recording
+from vqalab_staff.hidden.recordings import recording
 
 # On a worker: the graders that no thread is using, by run.
 _idle: dict[str, "queue.SimpleQueue[TaskRunner]"] = {}

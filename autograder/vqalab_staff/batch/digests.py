@@ -1,11 +1,12 @@
-"""What a student answered, as digests: a mark by hand is listed when its answer changes."""
+"""What a student answered, as digests: a mark by hand waits when its answer changes."""
 
 from functools import cached_property
 
 from vqalab.engine.facade import Course
+from vqalab_staff.archives import content_of, digest
 from vqalab_staff.grades.records import Record
 from vqalab_staff.intake.answers import Prose
-from vqalab_staff.intake.versions import Work, content_of, digest
+from vqalab_staff.intake.versions import Work
 
 
 class Digests:

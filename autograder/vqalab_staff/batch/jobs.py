@@ -196,6 +196,3 @@ def _end_with_parent() -> None:
     assert parent
     parent.join()
     os.kill(os.getpid(), signal.SIGTERM)
-
-
-Grader = TaskRunner  # as first released

@@ -2,18 +2,29 @@
 
 import hashlib
 from collections.abc import Collection
-from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from vqalab.engine.facade import Course, load_course
+from vqalab_staff.batch.holdings import Holdings
 from vqalab_staff.batch.jobs import suite_for
 from vqalab_staff.batch.roll import Roll
 from vqalab_staff.grades.lateness import due_earlier
 from vqalab_staff.grades.records import Decision, Request, Run
-from vqalab_staff.grades.store import Store, find_student
 from vqalab_staff.lessons.rubrics import read_rubrics
-from vqalab_staff.people.roster import with_partners
+from vqalab_staff.people.names import find_student
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to grade."""
+
+    request: Request
+    holdings: Holdings
+    only: Collection[str] = ()  # as typed; empty for the whole class
+    has_new_sources: bool = False
+    remarks: list[str] = field(default_factory=list)
+    is_fresh: bool = False  # whether it takes the place of other work in a scratch folder
 
 
 def key_of(*parts: object) -> str:
@@ -29,27 +40,18 @@ def is_other_assignment(before: Run, course: Course) -> bool:
 
 
 class RunPlan:
-    """`decisions` are those of a command that decides, and takes the folder's roster as it is."""
+    """`before` is the folder's last run."""
 
-    def __init__(
-        self,
-        request: Request,
-        store: Store,
-        stack: ExitStack,
-        only: Collection[str],
-        decisions: list[Decision] | None,
-    ) -> None:
-        self.request = request
-        self.before = store.run() if store.has_run() else None
-        self.remarks: list[str] = []
-        whole = load_course(Path(request.course))
-        self.course = self._course(whole, only)
-        self.roll = Roll(request, self.course, store, stack, self.before, only, decisions)
-        self.remarks += self.roll.remarks
-        self.only = self._with_partners(only)  # empty for the whole class
-        self.times = {student: self.roll.times(student) for student in self.roll.hand_ins}
+    def __init__(self, job: Job, before: Run | None, decisions: list[Decision]) -> None:
+        self.job, self.request, self.before = job, job.request, before
+        self.remarks = list(job.remarks)
+        whole = load_course(Path(job.request.course))
+        self.course = self._course(whole, job.only)
+        self.roll = Roll(job.holdings, self.course, decisions)
+        self.only = self._with_partners(job.only)  # empty for the whole class
+        self.times = {student: self.roll.times(student) for student in self.roll.names}
         self.nbgrader = self._nbgrader()
-        suite = suite_for(request.seed).of(self.course)
+        suite = suite_for(job.request.seed).of(self.course)
         self.checks = {
             name: key_of(suite.fingerprint(name), float(points), self._limits(name))
             for name, points in self.course.points.items()
@@ -66,26 +68,23 @@ class RunPlan:
     def _course(self, whole: Course, only: Collection[str]) -> Course:
         """A few students are graded by the class's settings, so that no classmate's mark moves."""
         request, before = self.request, self.before
-        course = whole.select(request.pattern, request.training)
+        course = request.select(whole)
         if not (only and before and before.students.keys() - set(only)):
             return course
         earlier = before.request
         is_asked = (request.pattern, request.training) != (earlier.pattern, earlier.training)
         if is_asked and course.points.keys() != before.course.points.keys():
             return course  # the guard says what that does to the others
-        kept = replace(before.course, folder=course.folder)
-        if kept != course:
-            self.remarks.append(
-                "course.toml has changed. The earlier settings count until you `regrade` the class."
-            )
-        return kept
+        return replace(before.course, folder=course.folder)
 
     def _with_partners(self, only: Collection[str]) -> list[str]:
         """A group is graded as one: as it is now, and as it was."""
         students = {find_student(wanted, self.roll.names) for wanted in only}
         if self.before:
             students = {partner for each in students for partner in self.before.team_of(each)}
-        return sorted(with_partners(students, self.roll.roster.values()) & self.roll.names.keys())
+        groups = {self.roll.roster[s].group for s in students if self.roll.is_in_a_group(s)}
+        students |= {s for s, row in self.roll.roster.items() if row.group in groups}
+        return sorted(students & self.roll.names.keys())
 
     def _limits(self, name: str) -> list[float]:
         limits = self.course.limits
@@ -95,7 +94,7 @@ class RunPlan:
     def _nbgrader(self) -> Path | None:
         if not self.request.nbgrader:
             return None
-        from vqalab_staff.nbgrader.filing import has_gradebook, require_release
+        from vqalab_staff.nbgrader.filing import has_gradebook, require_release  # slow to import
 
         root = Path(self.request.nbgrader)
         is_inherited = self.before and self.before.request.nbgrader == self.request.nbgrader
@@ -108,19 +107,22 @@ class RunPlan:
         before = self.before
         rubrics, remarks = read_rubrics(self.course)
         self.remarks += remarks
+        left_out = self._left_out(whole)
         run = Run(
             self.request,
             self.course,
             settings=key_of(self.checks),
             students=self._updated(before.students if before else {}, self.roll.names),
             teams=self._updated(before.teams if before else {}, self.roll.shared.teams),
-            left_out=self._left_out(whole),
+            left_out=list(left_out),
+            left_out_points=sum(left_out.values()),
+            hand_ins=self.job.holdings.hand_ins,
             roster=list(self.roll.roster.values()),
             rubrics=rubrics,
             earlier=due_earlier(self.course, whole),
         )
         if before and before.earlier == run.earlier and not is_other_assignment(before, run.course):
-            run.term, run.slipped = before.term, before.slipped
+            run.term, run.slipped, run.may_slip = before.term, before.slipped, before.may_slip
         return run
 
     def _updated(self, before: dict[str, str], now: dict[str, str]) -> dict[str, str]:
@@ -130,13 +132,15 @@ class RunPlan:
             now = others | {student: now[student] for student in self.only if student in now}
         return dict(sorted(now.items()))
 
-    def _left_out(self, whole: Course) -> list[str]:
-        if self.only and self.before and self.before.course.points == self.course.points:
-            return self.before.left_out
-        return [
-            name
+    def _left_out(self, whole: Course) -> dict[str, float]:
+        """The points of these assignments that -k or --no-training leave out."""
+        graded = self.course.points
+        if self.only and self.before and self.before.course.points == graded:
+            return {name: whole.points.get(name, 0) for name in self.before.omitted}
+        return {
+            name: points
             for assignment in whole.assignments
             if assignment.name in assignments_of(self.course)
-            for name in (*assignment.exercises, *assignment.gates)
-            if name not in self.course.points
-        ]
+            for name, points in {**assignment.exercises, **assignment.gates}.items()
+            if name not in graded
+        }

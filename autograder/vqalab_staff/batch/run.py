@@ -1,7 +1,7 @@
 """One run of `grade`: find what has no standing verdict, have it judged, store each as it comes."""
 
-from collections.abc import Callable, Collection
-from contextlib import ExitStack, closing
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -10,17 +10,18 @@ from vqalab.kit.stale import stale_notes
 from vqalab_staff.batch.cluster import grade_on_cluster
 from vqalab_staff.batch.digests import Digests
 from vqalab_staff.batch.jobs import Outcome, Setup, Task, default_jobs, grade_here
-from vqalab_staff.batch.plan import RunPlan, key_of
-from vqalab_staff.batch.roll import hand_ins_of as hand_ins_of
+from vqalab_staff.batch.opening import survey, take_entries
+from vqalab_staff.batch.plan import Job, RunPlan, key_of
 from vqalab_staff.grades.book import Book
-from vqalab_staff.grades.records import Decision, Kept, Record, Request
+from vqalab_staff.grades.records import CHOICES, Doubt, Kept, Record
 from vqalab_staff.grades.store import Store
+from vqalab_staff.grades.waits import Cause
+from vqalab_staff.intake.copies import Copies, Copy
 from vqalab_staff.intake.excerpts import excerpts, files_of
-from vqalab_staff.intake.hand_ins import HandIn
 from vqalab_staff.intake.tree import Refused
 from vqalab_staff.intake.versions import Work, read_work
-from vqalab_staff.release.stamping import current_terms
-from vqalab_staff.reports.publish import write_report
+from vqalab_staff.lessons.terms import current_terms
+from vqalab_staff.reports.publish import report_files
 from vqalab_staff.words import some
 
 
@@ -35,7 +36,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class _Waiting:
+class _Pending:
     """A student whose verdicts are being made."""
 
     record: Record
@@ -51,32 +52,24 @@ class Batch:
 
     def __init__(
         self,
-        request: Request,
+        job: Job,
         store: Store,
-        stack: ExitStack,
-        only: Collection[str] = (),
+        copies: Copies,
         force: bool = False,
         book: Book | None = None,
     ) -> None:
-        self.request, self.store = request, store
+        self.request, self.store, self.copies = job.request, store, copies
         self.force = force  # whether to judge again where a verdict stands
-        self.plan = plan = RunPlan(request, store, stack, only, book.decisions if book else None)
-        self.course, self.checks, self.run = plan.course, plan.checks, plan.run
-        self.names, self.roster, self.only = plan.roll.names, plan.roll.roster, plan.only
-        self.hand_ins = plan.roll.hand_ins
-        self.times = {student: times.submitted for student, times in plan.times.items()}
-        self.book = book or Book(store, plan.before or plan.run)
+        before = store.run() if store.has_run() else None
+        self.plan = plan = RunPlan(job, before, book.decisions if book else store.ledger()[0])
+        self.course, self.run = plan.course, plan.run
+        self.book = book or Book(store, before or plan.run)
         self.tally = Tally(remarks=plan.remarks)
-        self.reported: set[str] = set()  # the students whose reports are up to date
         self._is_decision = book is not None
         self._terms = current_terms(self.course)
         self._digests = Digests(self.course)
-        self._waiting: dict[str, _Waiting] = {}
-
-    @property
-    def decisions(self) -> dict[str, list[Decision]]:
-        """Those that stand, by student."""
-        return self.store.standing_decisions()
+        self._pending: dict[str, _Pending] = {}
+        self._done = 0  # students
 
     def grade(
         self,
@@ -87,11 +80,11 @@ class Batch:
     ) -> Tally:
         """Grade the class, or the students that were named. `advance` hears (done, total)."""
         run = self.run
-        chosen = self.only or list(run.students)
+        chosen = self.plan.only or list(run.students)
         others = self._others_awaited()
         run.awaited = sorted({*others, *chosen})
         self._begin()
-        self._advance = lambda: advance(len(self.reported), len(chosen))
+        self._advance = lambda: advance(self._done, len(chosen))
         self._advance()
 
         setup = Setup(self.course, self.request.seed, self.request.require_sandbox)
@@ -111,9 +104,8 @@ class Batch:
         self.book.run = self.run = replace(self.book.run, finished=not others, awaited=others)
         if not self._is_decision:
             self.store.save_run(self.book.run)
-        if self.request.nbgrader:
-            self.book.read_formgrader()  # the gradebook now has these hand-ins
-            self.reported.clear()  # and may have marks for them
+        take_entries(self.book)  # the gradebook now has these hand-ins, and may have marks for them
+        survey(self.book)
         return self.tally
 
     def _others_awaited(self) -> list[str]:
@@ -130,8 +122,9 @@ class Batch:
             book.record(student)  # if theirs is lost, stop before anything is written
         if plan.before:
             if not self._is_decision:
-                book.read_formgrader()  # its marks were given for the answers as they were
+                take_entries(book)  # its marks were given for the answers as they were
             self._withdraw(sorted(plan.before.students.keys() - plan.run.students.keys()))
+        self.copies.keep(plan.job.holdings.hand_ins.values())
         book.run = plan.run
         if not self._is_decision:
             book.save()
@@ -148,25 +141,27 @@ class Batch:
     def _take_in(self, student: str) -> Task | None:
         """Read a hand-in. If nothing in it needs a verdict, finish the student at once."""
         earlier = self.store.record(student)
-        record, hand_in = self._new_record(earlier), self.hand_ins.get(student)
-        if not hand_in:
+        record, copy = self._new_record(earlier), self.plan.roll.hand_ins.get(student)
+        if not copy:
             if earlier.status == "graded":
                 self.tally.remarks.append(f"{student} had a mark, but now has no hand-in.")
             self._finish(replace(record, status="missing"), {})
             return None
-        self._note_hand_in(record, hand_in)
+        _note_hand_in(record, copy)
         try:
-            work = read_work(hand_in, self.course, self.book.standing(student))
-            self._note_commits(record, hand_in, work)
+            work = read_work(self.copies, copy, self.course, self.book.choices(student))
         except Refused as cause:
             self._finish(replace(record, status="unreadable", notes=[str(cause)]), {})
             return None
+        self._note_commits(record, copy, work)
         record.status, record.files, record.notes = "graded", work.graded_files, work.notes
+        holders = work.submission.holders
+        record.versions = {name: files for name, files in holders.items() if len(files) > 1}
         record.code = {name: excerpts(work.submission, name) for name in self.course.written}
         self._digests.note(record, work, earlier)
 
         keys, standing = {}, {}
-        for name, check in self.checks.items():
+        for name, check in self.plan.checks.items():
             key = key_of(check, work.submission.fingerprint(name))
             if self._stands(record, name, key):
                 standing[name] = record.kept[name].verdict
@@ -176,7 +171,7 @@ class Batch:
         if not keys:
             self._finish(record, work.files)
             return None
-        self._waiting[student] = _Waiting(record, keys, work.files)
+        self._pending[student] = _Pending(record, keys, work.files)
         return Task(student, work.submission, list(keys), standing)
 
     def _new_record(self, earlier: Record) -> Record:
@@ -185,36 +180,32 @@ class Batch:
         kept, leader = earlier.kept, run.leader_of(student)
         if leader != student:
             kept = kept | self.store.record(leader).kept
+        roll, times = self.plan.roll, self.plan.times[student]
         return Record(
             student,
-            self.names[student],
+            roll.names[student],
             settings=run.settings,
-            group=self.roster[student].group if student in self.roster else "",
-            staff_notes=self.plan.roll.notes[student],
+            group=roll.roster[student].group if student in roll.roster else "",
+            doubts=list(roll.doubts(student)),
+            submitted=times.submitted,
+            due=times.due,
+            extended=times.extended,
+            choices=[d.number for d in self.book.standing(student) if d.kind in CHOICES],
             kept=kept,
             open_problems=earlier.open_problems,
             first_answers=earlier.first_answers,
         )
 
-    def _note_hand_in(self, record: Record, hand_in: HandIn) -> None:
-        record.origin, record.name_in_download = hand_in.origin, hand_in.name
-        record.holder, record.uploads, record.late = hand_in.holder, hand_in.uploads, hand_in.late
-        record.commit = hand_in.commit.hash if hand_in.commit else ""
-        record.until = hand_in.until.isoformat() if hand_in.until else ""
-        times = self.plan.times[record.student]
-        record.submitted = self.times[record.student]
-        record.due, record.extended = times.due, times.extended
-
-    def _note_commits(self, record: Record, hand_in: HandIn, work: Work) -> None:
+    def _note_commits(self, record: Record, copy: Copy, work: Work) -> None:
         """A repository serves the whole term, so only an assignment's own files give its time."""
-        if not hand_in.commit:
+        if not copy.commit:
             return
         record.submitted = record.submitted or {
-            assignment.name: hand_in.commit.last_change(files_of(work, assignment)).isoformat()
+            assignment.name: _last_change(copy, files_of(work, assignment))
             for assignment in self.course.assignments
             if assignment.due
         }
-        if hand_in.commit.is_superseded(work.graded_files):
+        if set(copy.superseded) & set(work.graded_files):
             self.tally.remarks.append(f"{record.student} changed their answers after --as-of.")
 
     def _stands(self, record: Record, name: str, key: str) -> bool:
@@ -225,37 +216,53 @@ class Batch:
         return kept.sandboxed or not self.request.require_sandbox
 
     def _take_back(self, outcome: Outcome) -> None:
-        waiting = self._waiting.pop(outcome.student)
-        record = waiting.record
+        pending = self._pending.pop(outcome.student)
+        record = pending.record
         for verdict in outcome.verdicts:
-            key = waiting.keys[verdict.name]
+            key = pending.keys[verdict.name]
             record.kept[verdict.name] = Kept(key, verdict, outcome.confinement, outcome.sandboxed)
         self.tally.judged += len(outcome.verdicts)
         if outcome.fault:
             self.tally.faults += 1
             record.status = "ungraded"
-            record.staff_notes.append(f"The grader failed, not the student ({outcome.fault}).")
-        self._finish(record, waiting.files)
+            text = f"The grader failed, not the student ({outcome.fault})."
+            record.doubts.append(Doubt(Cause.UNGRADED, text))
+        self._finish(record, pending.files)
         if not self._is_decision:
+            # Not every deadline is known yet, so `publish` adds the rubrics.
+            marks = self.book.marks_from(record).without_rubrics(self.course.open_problems)
+            for file, text in report_files(self.book, marks).items():
+                self.store.write(file, text)
             self.store.keep()  # verdicts cost time, so a run that is cut short resumes from here
 
     def _finish(self, record: Record, files: dict[str, bytes]) -> None:
         """Every student ends here, with their verdicts known and their files at hand."""
-        verdicts = [record.kept[name].verdict for name in self.checks if name in record.kept]
+        verdicts = [record.kept[name].verdict for name in self.plan.checks if name in record.kept]
         record.notes += stale_notes(files, verdicts, self._terms)
-        self._tell_nbgrader(record, files)
+        self._file_with_nbgrader(record, files)
         self.store.save_record(record)
-        write_report(self.store, self.book.run, self.book.marks_from(record))
-        self.reported.add(record.student)
+        self._done += 1
         self._advance()
 
-    def _tell_nbgrader(self, record: Record, files: dict[str, bytes]) -> None:
+    def _file_with_nbgrader(self, record: Record, files: dict[str, bytes]) -> None:
         root = self.plan.nbgrader
         if root and (result := record.result(self.course)):
-            from vqalab_staff.nbgrader.filing import write_marks
+            from vqalab_staff.nbgrader.filing import file_hand_in  # slow to import
 
             submitted = min(map(datetime.fromisoformat, record.submitted.values()), default=None)
             try:
-                write_marks(self.course, root, result, files, submitted, lateness=False)
+                file_hand_in(self.course, root, result, files, submitted)
             except UsageError as error:
-                record.staff_notes.append(f"Not in nbgrader's gradebook: {error}")
+                self.tally.remarks.append(f"{record.student} is not in formgrader: {error}")
+
+
+def _note_hand_in(record: Record, copy: Copy) -> None:
+    record.copy, record.origin, record.name_in_download = copy.digest, copy.origin, copy.name
+    record.holder, record.uploads, record.late = copy.holder, copy.uploads, copy.late
+    record.commit, record.until = copy.commit, copy.until
+
+
+def _last_change(copy: Copy, paths: set[str]) -> str:
+    """When one of these files was last committed; failing those, any file."""
+    times = [copy.committed[path] for path in paths if path in copy.committed]
+    return max(times, key=datetime.fromisoformat, default=copy.committed[""])

@@ -2,7 +2,6 @@
 
 import functools
 import tempfile
-from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -13,21 +12,22 @@ from typer import Argument, Option
 from vqalab.engine.facade import did_you_mean
 from vqalab.errors import UsageError
 from vqalab_staff.batch import guard
+from vqalab_staff.batch.changes import changes
 from vqalab_staff.batch.jobs import suite_for
-from vqalab_staff.batch.request import Typed, settle
-from vqalab_staff.batch.roll import hand_ins_of
+from vqalab_staff.batch.opening import editing, open_book
+from vqalab_staff.batch.request import Arrival, Typed, repeated
 from vqalab_staff.batch.run import Batch
+from vqalab_staff.batch.stored_work import stored_work
 from vqalab_staff.commands import Grades, Student, Yes
-from vqalab_staff.grades.book import Book, editing
+from vqalab_staff.grades import history
 from vqalab_staff.grades.marks import has_failed
-from vqalab_staff.grades.records import Request
-from vqalab_staff.grades.store import Store, find_student
-from vqalab_staff.intake.repositories import Collected
+from vqalab_staff.grades.store import Store
+from vqalab_staff.intake.copies import Copies
 from vqalab_staff.intake.unpack import copy_out
-from vqalab_staff.intake.versions import read_work
-from vqalab_staff.people.roster import read_roster, with_partners
+from vqalab_staff.people.names import find_student
 from vqalab_staff.reports import terminal
 from vqalab_staff.reports.publish import publish
+from vqalab_staff.words import some
 
 Only = Annotated[
     list[str] | None, Option("--student", help="Grade only this student. May be repeated.")
@@ -46,7 +46,7 @@ def grade(
         list[Path] | None,
         Argument(
             metavar="[SUBMISSIONS]...",
-            show_default="those of the last run",
+            show_default="the copies in DIR",
             help="A folder with a folder for each student, or a download from Canvas or Moodle. "
             "If a student is in several, the last one counts. "
             "Leave it out to grade the repositories that the roster names.",
@@ -55,7 +55,12 @@ def grade(
     out: Annotated[Path, Option(metavar="DIR", help="Where the grades go.")] = ...,  # type: ignore[assignment]
     pattern: Annotated[
         str | None,
-        Option("-k", metavar="NAME", help="Assignments or exercises, as in a1,a2; or all."),
+        Option(
+            "-k",
+            metavar="NAME",
+            help="Assignments or exercises, as in a1,a2; or all.",
+            show_default="the one that was handed in",
+        ),
     ] = None,
     no_training: Annotated[bool, Option("--no-training", help="Skip gates and projects.")] = False,
     roster: Annotated[
@@ -96,8 +101,8 @@ def grade(
 ) -> None:
     """Grade a class with the hidden suite.
 
-    Run it again to resume, or after any change: only what changed is graded again.
-    What you leave out, such as the roster, is taken from the last run into DIR.
+    DIR keeps a copy of the hand-ins and the roster. Run it again to take in new ones, or to resume.
+    What you leave out is taken from DIR, and only what changed is graded again.
 
     Example: vqalab-staff grade submissions.zip --out grades/a2 -k a2 --roster gradebook.csv
     """
@@ -112,8 +117,25 @@ def grade(
         require_sandbox=require_sandbox,
         nbgrader=nbgrader,
         as_of=as_of,
+        collect=collect,
+        only=student or (),
     )
-    _grade(typed, Store(out), student or (), jobs, scheduler, yes=yes, collect=collect)
+    store = Store(out)
+    with ExitStack() as stack:
+        # Taken once. A new folder is made as late as can be, so that bad input leaves none.
+        lock = functools.cache(lambda: stack.enter_context(store.locked(create=True)))
+        if store.has_run():
+            lock()
+        before, copies = store.run() if store.has_run() else None, Copies(out, stack)
+        job = Arrival(typed, before, store, copies, lock, terminal.say).job()
+        batch = _unless_in_doubt(Batch(job, store, copies), yes)
+        lock()
+        if before and not job.is_fresh:
+            news = list(changes(before, job.holdings)) or [
+                "No hand-in or row of the roster is new."
+            ]
+            terminal.say("\n".join(news), "bold")
+        _run(batch, jobs, scheduler)
 
 
 def regrade(
@@ -126,86 +148,62 @@ def regrade(
     ] = False,
     yes: Yes = False,
 ) -> None:
-    """Repeat the last `grade`, with its seed and options.
+    """Grade the folder's own copies of the hand-ins again, with its roster, seed and options.
 
-    Use it after you change a check, course.toml or a hand-in. Only what changed is graded again.
+    Use it after you change a check or course.toml. New files come in through `grade` alone.
 
     Example: vqalab-staff regrade grades/a2
     """
-    Store(folder).run()
-    _grade(None, Store(folder), student or (), jobs, scheduler, force, yes)
+    with Store(folder).locked() as store, ExitStack() as stack:
+        copies = Copies(folder, stack)
+        batch = Batch(repeated(store, copies, student or ()), store, copies, force)
+        _unless_in_doubt(batch, yes)
+        terminal.say("From the folder's copies. `grade` takes in a new hand-in or roster.")
+        _run(batch, jobs, scheduler)
 
 
-def _grade(
-    typed: Typed | None,
-    store: Store,
-    only: Collection[str],
-    jobs: int | None,
-    scheduler: str | None,
-    force: bool = False,
-    yes: bool = False,
-    collect: bool = False,
-) -> None:
-    """With nothing typed, the last run is repeated."""
-    with ExitStack() as stack:
-        # Taken once. A new folder is made as late as can be, so that bad input leaves none.
-        lock = functools.cache(lambda: stack.enter_context(store.locked(create=True)))
-        if store.has_run():
-            lock()
-        request, is_fresh = settle(typed, store, only) if typed else (store.run().request, False)
-        if collect and not request.from_repositories:
-            raise UsageError("--collect is for repositories that the roster names.")
-        if typed and request.from_repositories:
-            lock()
-            _collect(request, store, only, again=collect)
-        batch = Batch(request, store, stack, only, force)
-        if not yes:
-            batch.book.require_decisions()
-        if not (yes or is_fresh):
-            _stop_in_doubt(batch, is_repeat=not typed)
-        lock()
-        terminal.say(f"Course: {batch.course.title} ({request.course})")
-        if request.roster:
-            terminal.say(f"Roster: {request.roster}")
-        if request.as_of:
-            terminal.say(f"As of {request.as_of}, by commit dates, which students can forge.")
-        try:
-            with editing(store, batch.book) as book:
-                with terminal.progress() as advance:
-                    tally = batch.grade(jobs, scheduler, advance, terminal.say)
-                overview = publish(store, book, batch.reported)
-        except KeyboardInterrupt:
-            terminal.say("Stopped. The results so far are kept: the same command resumes.")
-            raise typer.Exit(130) from None
-        terminal.warn(tally.remarks)
-        terminal.say(f"{tally.judged} new verdicts; {tally.reused} still stood.\n")
-        terminal.summary(store, overview)
-    if tally.faults:
-        raise typer.Exit(2)
-
-
-def _stop_in_doubt(batch: Batch, is_repeat: bool) -> None:
-    doubts = " ".join(guard.doubts(batch.store, batch.plan, batch.book.decisions, is_repeat))
-    if doubts:
+def _unless_in_doubt(batch: Batch, yes: bool) -> Batch:
+    if yes:
+        return batch
+    batch.book.require_decisions()
+    objections = " ".join(guard.objections(batch.store, batch.plan, batch.book.decisions))
+    if objections and not batch.plan.job.is_fresh:
         raise UsageError(
-            f"Nothing in {batch.store.folder} was changed. {doubts} "
+            f"Nothing in {batch.store.folder} was changed. {objections} "
             "If that is what you want, add --yes. Other work needs a folder of its own."
         )
+    return batch
 
 
-def _collect(request: Request, store: Store, only: Collection[str], again: bool) -> None:
-    """Fetch what has not been fetched. Only `again` lets a later push in."""
-    file = Path(request.roster) if request.roster else None
-    if not (file and file.exists()):
-        return
-    students = store.run().students if store.has_run() else {}
-    roster, collected = read_roster(file, students, canvas=False), Collected(store.folder)
-    names = {student: enrolled.name for student, enrolled in roster.items()}
-    chosen = {find_student(wanted, names) for wanted in only} or set(roster)
-    addresses = {roster[each].repository for each in with_partners(chosen, roster.values())} - {""}
-    if wanted := [address for address in addresses if again or not collected.state(address).time]:
-        terminal.say(f"Fetching {len(wanted)} of the roster's repositories.")
-        collected.fetch(wanted, file.parent)
+def _run(batch: Batch, jobs: int | None, scheduler: str | None) -> None:
+    """Hold the lock."""
+    store, request = batch.store, batch.request
+    terminal.say(f"Course: {batch.course.title} ({request.course})")
+    terminal.say(f"Grading: {some([assignment.name for assignment in batch.course.assignments])}")
+    if request.as_of:
+        terminal.say(f"As of {request.as_of}, by commit dates, which students can forge.")
+    earlier = {} if batch.plan.job.is_fresh else history.last_state(store.folder)
+    try:
+        with editing(store, batch.book) as book:
+            with terminal.progress() as advance:
+                tally = batch.grade(jobs, scheduler, advance, terminal.say)
+            overview = publish(book)
+    except KeyboardInterrupt:
+        terminal.say("Stopped. The results so far are kept: the same command resumes.")
+        raise typer.Exit(130) from None
+    terminal.warn(tally.remarks)
+    terminal.say(f"{tally.judged} new verdicts; {tally.reused} still stood.")
+    if changed := [
+        state["who"]
+        for student, state in overview.state.items()
+        if earlier.get(student, state) != state
+    ]:
+        terminal.say(f"Marks changed for {some(changed, '; ')}. `diff` shows how.", "bold")
+    terminal.say()
+    overview.warnings = book.warnings
+    terminal.summary(book, overview)
+    if tally.faults:
+        raise typer.Exit(2)
 
 
 def replay(
@@ -222,8 +220,7 @@ def replay(
 
     Example: vqalab-staff replay grades/a2 1042 standardize
     """
-    store = Store(folder)
-    book = Book.open(store)
+    book = open_book(Store(folder))
     run = book.run
     record = book.record(find_student(student, run.students))
     result = record.result(run.course)
@@ -234,8 +231,8 @@ def replay(
     name = name or failed[0]
     if name not in run.course.points:
         raise UsageError(f"'{name}' was not graded{did_you_mean(name, run.course.points)}")
-    with hand_ins_of(store, [record.student]) as hand_ins:
-        work = read_work(hand_ins[record.student], run.course, book.standing(record.student))
+    with stored_work(book, [record.student]) as stored:
+        work = stored.work(record.student)
     terminal.say(
         f"Warning: this runs {record.student}'s code unconfined, with all your rights, "
         "and with no limit on time or memory.",

@@ -7,24 +7,29 @@ from typer import Argument, Option
 
 from vqalab.errors import UsageError
 from vqalab.files import write_atomically
-from vqalab_staff.batch.roll import hand_ins_of
+from vqalab_staff.batch.opening import editing, open_book
+from vqalab_staff.batch.stored_work import stored_work
 from vqalab_staff.commands import By, Grades
-from vqalab_staff.grades.book import Book, editing
+from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.marks import Marks
 from vqalab_staff.grades.store import Store
 from vqalab_staff.intake.answers import Prose
-from vqalab_staff.intake.versions import read_work
 from vqalab_staff.people.sheet import plain
 from vqalab_staff.reports import terminal
 from vqalab_staff.reports.marking import Import, is_waiting, marking_row, marking_sheet, split
 from vqalab_staff.reports.publish import publish
+from vqalab_staff.words import counted
 
 Sheet = Annotated[Path, Argument(metavar="SHEET", help="A CSV file.")]
 
 
 def _graded(book: Book) -> dict[str, Marks]:
     everyone = {student: book.team_marks(student) for student in book.run.students}
-    graded = {student: marks for student, marks in everyone.items() if marks.open_problems}
+    graded = {
+        student: marks
+        for student, marks in everyone.items()
+        if marks.open_problems and marks.status == "graded"
+    }
     if not graded:
         raise UsageError(f"{book.store.folder} holds no graded work with open problems.")
     return graded
@@ -45,7 +50,7 @@ def answers(
 
     Example: vqalab-staff answers grades/a2 answers.csv --ta ta1 --ta ta2
     """
-    book = Book.open(Store(folder))
+    book = open_book(Store(folder))
     course, graded = book.run.course, _graded(book)
     graded = {s: marks for s, marks in graded.items() if book.run.leader_of(s) == s}
     files = {
@@ -55,13 +60,11 @@ def answers(
         raise UsageError("Give each --ta another name.")
     for file in files.values() or [sheet]:
         if file.exists():
-            raise UsageError(f"{file} exists, and may hold marks. Delete it, or name another file.")
+            raise UsageError(f"{file} exists, and may hold marks. Name another file.")
     prose, rows = Prose(course), []
-    with hand_ins_of(book.store, graded) as hand_ins:
+    with stored_work(book, graded) as stored:
         for student, marks in graded.items():
-            work = read_work(hand_ins[student], course, marks.decisions)
-            if marks.record.content not in ("", work.content):
-                raise UsageError(f"The hand-in of {student} has changed. Run `regrade` first.")
+            work = stored.work(student)
             texts = prose.answers(work.files)
             for problem in marks.open_problems:
                 rows.append(marking_row(book, marks, problem, texts.get(problem.name), work))
@@ -70,7 +73,7 @@ def answers(
         if own:
             write_atomically(file, marking_sheet(own))
             terminal.say(
-                f"{file} has {len(own)} answers; {sum(map(is_waiting, own))} await a mark."
+                f"{file} has {counted(len(own), 'answer')}; to mark: {sum(map(is_waiting, own))}."
             )
 
 
@@ -80,9 +83,9 @@ def import_marks(
     more: Annotated[list[Path] | None, Argument(metavar="[SHEET]...", help="Further ones.")] = None,
     by: By = None,
 ) -> None:
-    """Record the marks in a sheet that `answers` wrote. Rows without a mark are passed over.
+    """Record the marks and comments in a sheet that `answers` wrote.
 
-    A row that was overruled since is passed over too, and listed.
+    A row that was overruled since is passed over, and listed.
 
     Example: vqalab-staff import-marks grades/a2 answers.csv
     """
@@ -91,10 +94,12 @@ def import_marks(
         for file in (sheet, *(more or ())):
             imports[file] = Import(book, _graded(book), file, by)
             imports[file].take_all()
-        publish(store, book)
+        overview = publish(book)
     with terminal.after_the_fact():
         for file, done in imports.items():
             _sum_up(done, f"{file}: " if more else "")
+        terminal.warn(book.warnings)
+        terminal.still_waiting(folder, overview)
 
 
 def _sum_up(done: Import, opening: str) -> None:
@@ -104,5 +109,5 @@ def _sum_up(done: Import, opening: str) -> None:
         terminal.say("These were marked anew since the sheet, and stand. `mark` changes them:")
         terminal.table(("Student", "Problem", "Stands", "In the sheet"), done.stale)
     terminal.say(
-        f"{opening}Recorded {done.recorded} marks; {done.unchanged} were recorded already."
+        f"{opening}Recorded {counted(done.recorded, 'row')}; {done.unchanged} had nothing new."
     )

@@ -6,17 +6,16 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vqalab.errors import UsageError
-from vqalab_staff.batch.roll import hand_ins_of
-from vqalab_staff.commands import Grades
-from vqalab_staff.commands.returning import Part as Part
-from vqalab_staff.commands.returning import export as export
+from vqalab_staff.batch.opening import open_book
+from vqalab_staff.batch.stored_work import stored_work
+from vqalab_staff.commands import Grades, Target
 from vqalab_staff.grades import history
-from vqalab_staff.grades.book import Book
-from vqalab_staff.grades.store import Store, find_student
-from vqalab_staff.grades.term import outdated
+from vqalab_staff.grades.store import Store
+from vqalab_staff.intake.own_code import OwnCode
 from vqalab_staff.intake.unpack import copy_out
-from vqalab_staff.intake.versions import read_contents
+from vqalab_staff.people.names import find_student
 from vqalab_staff.reports import terminal
+from vqalab_staff.reports.outputs import write_bundle
 from vqalab_staff.reports.overview import Overview
 
 
@@ -27,34 +26,32 @@ def show(
     ] = None,
     unpack: Annotated[
         Path | None,
-        Option(metavar="FOLDER", help="Also copy the student's scripts and notebooks here."),
+        Option(metavar="FOLDER", help="Also copy the student's code and documents here."),
     ] = None,
 ) -> None:
-    """Explain one student's marks, or sum up the class, with the decisions that were made.
+    """Explain one student's marks, or list who is waiting, with the decisions that were made.
 
     Example: vqalab-staff show grades/a2 1042 --unpack build/look
     """
-    store = Store(folder)
-    book = Book.open(store)
+    book = open_book(Store(folder))
     if student:
         student = find_student(student, book.run.students)
         decisions = book.about(student)
-        terminal.student(book.marks(student))
+        terminal.student(book, book.marks(student))
     elif unpack:
         raise UsageError("--unpack needs a student.")
     else:
-        terminal.summary(store, Overview.of(book))
+        terminal.summary(book, Overview.of(book))
         # Marks of open problems would bury the rest. `show STUDENT` lists them.
         problems = book.run.course.open_problems
         decisions = [decision for decision in book.decisions if decision.subject not in problems]
-    if not book.run.awaits_term and (cause := outdated(book)):
-        terminal.warn([cause])
     if decisions:
         terminal.say()
         terminal.decisions(decisions)
     if student and unpack:
-        with hand_ins_of(store, [student]) as hand_ins:
-            files = read_contents(hand_ins[student]).files
+        with stored_work(book, [student]) as stored:
+            contents = stored.contents(student)
+        files = contents.files | contents.attachments
         target = Store(unpack).student_folder(student)
         if target.exists():
             raise UsageError(f"{target} exists already. Delete it, or name another folder.")
@@ -84,3 +81,29 @@ def diff(
     elif new is None:  # a file of the history, against the latest
         new = (history.states_in(old.parent.parent) or [old])[-1]
     terminal.differences(history.read_state(old), history.read_state(new))
+
+
+def export_code(folder: Grades, out: Target) -> None:
+    """Write only the students' own code, in the layout that JPlag and MOSS read.
+
+    A group has one folder. vqalab judges no similarity.
+
+    Example: vqalab-staff export-code grades/a2 build/a2-code
+    """
+    book = open_book(Store(folder))
+    run, own_code = book.run, OwnCode(book.run.course)
+    graded = [student for student in run.students if book.record(student).status == "graded"]
+    files = {f"base/{name}": text.encode() for name, text in own_code.base.items()}
+    written = 0
+    with stored_work(book, graded) as stored:
+        for student in (student for student in graded if run.leader_of(student) == student):
+            name = book.store.student_folder("+".join(run.team_of(student))).name.replace(" ", "_")
+            texts = own_code.of(stored.work(student).submission)
+            files |= {f"submissions/{name}/{file}": text.encode() for file, text in texts.items()}
+            written += bool(texts)
+    if not written:
+        raise UsageError(f"Nobody in {folder} has written any code.")
+    write_bundle(out, files)
+    if not own_code.base:
+        terminal.say("The lessons were not found, so the given code is left in.", "yellow")
+    terminal.say(f"Wrote the code of {written} hand-ins to {out / 'submissions'}.", "bold")

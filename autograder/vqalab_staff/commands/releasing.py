@@ -7,11 +7,7 @@ import typer
 
 from vqalab.engine.facade import Course, declared_files, load_course, read_checks
 from vqalab.errors import UsageError
-
-CourseOption = Annotated[
-    Path | None,
-    typer.Option("--course", help="A course.toml, its folder, or an installed course's name."),
-]
+from vqalab_staff.commands import CourseOption
 
 
 def release(

@@ -1,5 +1,6 @@
-"""Commands that carry the marks elsewhere. They change nothing in the grades folder."""
+"""Commands that carry final marks elsewhere. They change nothing in the grades folder."""
 
+import math
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -7,20 +8,20 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vqalab.errors import UsageError
-from vqalab.files import write_atomically
-from vqalab_staff.archives import Files, write_folder, zipped
-from vqalab_staff.batch.roll import hand_ins_of
-from vqalab_staff.commands import Grades, Yes
+from vqalab_staff.batch.opening import open_book
+from vqalab_staff.commands import Grades, InPart, Target
 from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.marks import Marks
+from vqalab_staff.grades.records import Run
 from vqalab_staff.grades.store import Store
-from vqalab_staff.grades.term import outdated
-from vqalab_staff.intake.own_code import OwnCode
-from vqalab_staff.intake.versions import read_work
+from vqalab_staff.grades.waits import Cause
+from vqalab_staff.people.roster import read_class_sheet
+from vqalab_staff.people.times import show_time
 from vqalab_staff.reports import bundles, terminal
-from vqalab_staff.reports.gradebooks import Grade, fill
-from vqalab_staff.reports.overview import Overview
-from vqalab_staff.words import some
+from vqalab_staff.reports.columns import Column, Platform, find_column
+from vqalab_staff.reports.gradebooks import Filling, Grade
+from vqalab_staff.reports.outputs import write_bundle, write_new, write_numbered
+from vqalab_staff.words import counted, some
 
 
 class Part(str, Enum):
@@ -28,29 +29,24 @@ class Part(str, Enum):
     open = "open"
     both = "both"
 
+    def worth(self, run: Run) -> float:
+        points = {"automatic": run.course.points, "open": run.course.open_problems}
+        return sum(points.get(self.value, run.worth).values())
+
+    def earned(self, marks: Marks) -> float:
+        totals = {"automatic": marks.total, "open": marks.open_total}
+        return totals.get(self.value, marks.grand_total) or 0
+
+    @property
+    def unaffected_by(self) -> set[Cause]:
+        causes = {"automatic": {Cause.UNMARKED}, "open": {Cause.PARTIAL}}
+        return causes.get(self.value, set())
+
 
 class Route(str, Enum):
     canvas = "canvas"
     moodle = "moodle"
     mail = "mail"
-
-
-Target = Annotated[Path, Argument(metavar="OUT", help="A new .zip or folder.")]
-
-
-def finished(folder: Path, in_part: bool, in_term: bool = False) -> Book:
-    """The marks of a folder, if they are fit to leave it."""
-    book = Book.open(Store(folder))
-    if not book.run.finished:
-        raise UsageError(f"The last run did not finish. Run `vqalab-staff regrade {folder}`.")
-    if book.run.unexamined and not in_part:
-        raise UsageError(
-            f"{folder} was last graded without {some(book.run.unexamined)}, so a part would pass "
-            "for the whole. Grade it again with -k and the assignment's name, or add --yes."
-        )
-    if not in_term and (cause := outdated(book)):
-        raise UsageError(cause)
-    return book
 
 
 def export(
@@ -60,7 +56,8 @@ def export(
         Argument(metavar="SHEET", help="A Canvas gradebook, Moodle worksheet or sheet of ids."),
     ],
     out: Annotated[
-        Path | None, Option(help="The sheet to upload.", show_default="SHEET-filled.csv")
+        Path | None,
+        Option(help="The sheet to upload.", show_default="SHEET-filled.csv, or the next number"),
     ] = None,
     column: Annotated[
         str | None, Option(help="A part of the heading of the column to fill.")
@@ -69,72 +66,97 @@ def export(
         float | None, Option(min=0, max=1e6, help="The column's points, if the sheet lacks them.")
     ] = None,
     marks: Annotated[
-        Part, Option(help="The automatic total, the open problems, or their sum.")
-    ] = Part.automatic,
+        Part | None,
+        Option(help="For a column that holds only a part of the marks.", show_default="both"),
+    ] = None,
+    replace: Annotated[
+        bool | None,
+        Option("--replace/--keep", help="What to do with other marks that the column holds."),
+    ] = None,
     only_column: Annotated[
-        bool, Option("--only-column", help="Leave out other marks, so that none is set back.")
-    ] = False,
-    yes: Yes = False,
+        bool | None,
+        Option(
+            "--only-column/--whole-sheet",
+            help="Leave out all that an upload could set back.",
+            show_default="--only-column for Canvas",
+        ),
+    ] = None,
+    yes: InPart = False,
 ) -> None:
-    """Fill in a Canvas gradebook, a Moodle worksheet or a plain sheet of ids, as CSV.
+    """Write the final marks into a Canvas gradebook, a Moodle worksheet or a sheet of ids.
 
-    Students are matched by id, and marks are scaled to the column's points. No other cell changes.
+    They are matched by id, and scaled to the column's points. Who is waiting gets no mark yet.
 
     Example: vqalab-staff export grades/a2 gradebook.csv --column "Assignment 2"
     """
-    out = out or sheet.with_name(f"{sheet.stem}-filled.csv")
-    book = finished(folder, yes or marks == Part.open)
-    run = book.run
-    if marks == Part.automatic and not run.course.points:
-        marks = Part.both  # there are only open problems
-    book.store.refuse_as_output(out)
-    if marks != Part.automatic and not run.course.open_problems:
-        raise UsageError("What was graded here has no open problems.")
-    overview = Overview.of(book)
-    grades = [_grade(book.marks(student), marks) for student in run.students]
-    counted = {
-        Part.automatic: run.course.points,
-        Part.open: run.course.open_problems,
-        Part.both: run.worth,
-    }
-    own_points = sum(counted[marks].values())
-    filled = fill(sheet, grades, column, points, only_column, (run.heading, own_points))
-    write_atomically(out, filled.text)
-    terminal.warn(filled.remarks + overview.warnings)
-    if not run.request.training:
-        terminal.say("These marks leave out the training gates (--no-training).", "yellow")
-    if marks == Part.automatic and run.course.open_problems:
-        terminal.say("These marks leave out the open problems. --marks both adds them.", "yellow")
-    if own_points < filled.points == sum(run.worth.values()):
-        terminal.say(
-            f"Before you upload: the column is worth as much as exercises and open problems "
-            f"together, so {own_points:g} points were stretched to {filled.points:g}. "
-            "You probably want --marks both.",
-            "bold red",
-        )
-    if doubtful := [row.who for row in overview.to_look_at if row.total is not None]:
-        terminal.say(f"Filled in, but still in need of a look: {'; '.join(doubtful)}.", "yellow")
-    if filled.risk:
-        terminal.say(filled.risk, "yellow")
+    book = open_book(Store(folder))
+    run, part = book.run, marks or Part.both
+    if part == Part.automatic and not run.course.points:
+        part = Part.both  # there are only open problems
+    if not part.worth(run):
+        raise UsageError("What was graded here has no open problems, or no points.")
+    if out:
+        book.store.refuse_as_output(out)
+    everyone = _to_leave(book, part.unaffected_by | ({Cause.PARTIAL} if yes else set()))
+    target = find_column(read_class_sheet(sheet), run.students, column, run.heading)
+    if not (points := points or _points_of(target, run, part, is_named=marks is not None)):
+        raise UsageError(f"{sheet} gives '{target.heading}' no points. Give --points.")
+    filling = Filling.of(target, points, [_grade(each, part, run) for each in everyone])
+    filling.settle_clashes(replace)
+    text = filling.write(target.platform == Platform.CANVAS if only_column is None else only_column)
+    if out:
+        write_new(out, text)
+    else:
+        out = write_numbered(sheet.with_name(f"{sheet.stem}-filled.csv"), text)
+    terminal.warn(filling.remarks + book.warnings)
+    _list_waiting(book, everyone)
+    scale = "" if points == part.worth(run) else f", scaled from {part.worth(run):g}"
     terminal.say(
-        f"Filled in {filled.count} marks under '{filled.column}', "
-        f"scaled to its {filled.points:g} points, in {out}.",
+        f"Filled in {counted(len(filling.marks), 'mark')} under '{target.heading}', "
+        f"out of {points:g}{scale}. Upload {out}.",
         "bold",
     )
 
 
-def _grade(marks: Marks, part: Part) -> Grade:
+def _to_leave(book: Book, regardless_of: set[Cause]) -> list[Marks]:
+    """Everyone's marks, if anyone's are final."""
+    everyone = [book.marks(student).regardless_of(regardless_of) for student in book.run.students]
+    if all(marks.waits for marks in everyone):
+        _list_waiting(book, everyone)
+        raise UsageError("No mark is final yet, so nothing was written.")
+    return everyone
+
+
+def _list_waiting(book: Book, everyone: list[Marks]) -> None:
+    terminal.waiting(book.store.folder, [(marks.who, marks.waits) for marks in everyone])
+
+
+def _points_of(column: Column, run: Run, part: Part, is_named: bool) -> float | None:
+    """The column's points. Where they are those of another part, nothing is scaled to them."""
+    own, points = part.worth(run), column.points
+    if column.platform == Platform.PLAIN:
+        return own
+    if points is None or math.isclose(points, own):
+        return points
+    wholes = (Part.both.worth(run), Part.automatic.worth(run))
+    if points > own and any(math.isclose(points, each + run.left_out_points) for each in wholes):
+        raise UsageError(
+            f"'{column.heading}' is worth {points:g}, and these marks hold only {own:g} of those "
+            "points. A part is not stretched to the whole: grade and export all of it."
+        )
+    parts = [each.value for each in Part if math.isclose(points, each.worth(run))]
+    if parts and not is_named:
+        raise UsageError(
+            f"'{column.heading}' is worth {points:g}, as much as the {parts[0]} part of these "
+            f"{own:g} points. Say what it holds, with --marks {parts[0]} or --marks both."
+        )
+    return points
+
+
+def _grade(marks: Marks, part: Part, run: Run) -> Grade:
     record = marks.record
-    who = record.student, record.name_in_download or record.name, record.origin
-    if marks.result is None or marks.total is None:
-        return Grade(*who, None, f"the hand-in is {marks.status}")
-    earned, most = (0.0, 0.0) if part == Part.open else (marks.total, marks.result.max_score)
-    if part != Part.automatic:
-        if marks.unmarked:
-            return Grade(*who, None, f"{marks.unmarked[0]} is not marked yet")
-        earned += marks.open_total or 0
-        most += sum(problem.max_score for problem in marks.open_problems)
-    return Grade(*who, earned / most if most else 0)
+    share = None if marks.waits else part.earned(marks) / part.worth(run)
+    return Grade(record.student, record.name_in_download or record.name, record.origin, share)
 
 
 def feedback(
@@ -144,64 +166,37 @@ def feedback(
         Route | None,
         Option("--for", help="How they go back.", show_default="as the hand-ins came, else mail"),
     ] = None,
-    yes: Yes = False,
+    yes: InPart = False,
 ) -> None:
-    """Bundle all reports for Canvas's or Moodle's bulk upload, or for a mail merge.
+    """Bundle the final reports for Canvas's or Moodle's bulk upload, or for a mail merge.
 
     Example: vqalab-staff feedback grades/a2 feedback.zip
     """
-    book = finished(folder, yes)
-    everyone = [book.marks(student) for student in book.run.students]
+    book = open_book(Store(folder))
+    everyone = _to_leave(book, {Cause.PARTIAL} if yes else set())
     origins = {marks.record.origin for marks in everyone}
     route = route or next((each for each in Route if each.value in origins), Route.mail)
     if route != Route.mail and out.suffix.lower() != ".zip":
         raise UsageError(f"{route.value.title()} takes a zip. Name one, as in feedback.zip.")
-    bundle = bundles.BY_ROUTE[route.value](book, [marks for marks in everyone if marks.result])
+    waiting = {marks.record.student for marks in everyone if marks.waits}
+    if route != Route.mail:  # a group's one report would reach the member who waits
+        waiting = {member for student in waiting for member in book.run.team_of(student)}
+    final = [marks for marks in everyone if marks.record.student not in waiting]
+    secret = book.secret_rubrics()
+    reported = [marks.without_rubrics(secret) for marks in final if marks.result]
+    bundle = bundles.BY_ROUTE[route.value](book, reported)
+    bundle.leave_out([marks.who for marks in final if not marks.result], "as the grader failed")
+    partners = [m.who for m in everyone if m.record.student in waiting and not m.waits]
+    bundle.leave_out(partners, "as a member of their group is waiting")
     if not bundle.files:
         raise UsageError(f"No report can go by {route.value}. {' '.join(bundle.remarks[:3])}")
-    _write(out, bundle.files)
-    terminal.warn(bundle.remarks)
-    for who, what in (
-        ([marks.who for marks in everyone if not marks.result], "No report, as ungraded"),
-        ([marks.who for marks in everyone if marks.unmarked], "Open problems await a mark"),
-        ([marks.who for marks in everyone if marks.concerns], "Still in need of a look"),
-    ):
-        if who:
-            terminal.say(f"{what}: {some(who)}.", "yellow")
+    write_bundle(out, bundle.files)
+    terminal.warn(bundle.remarks + book.warnings)
+    if secret:
+        terminal.say(
+            f"The rubric of {some(list(secret))} is held back, as a deadline is open until "
+            f"{show_time(max(secret.values()))}. Reports that you bundle after that have it.",
+            "yellow",
+        )
+    _list_waiting(book, everyone)
     terminal.say(f"Wrote {out}. {bundle.next_step}", "bold")
-
-
-def export_code(folder: Grades, out: Target) -> None:
-    """Write only the students' own code, in the layout that JPlag and MOSS read.
-
-    A group has one folder. vqalab judges no similarity.
-
-    Example: vqalab-staff export-code grades/a2 build/a2-code
-    """
-    book = Book.open(Store(folder))
-    run, own_code = book.run, OwnCode(book.run.course)
-    graded = [student for student in run.students if book.record(student).status == "graded"]
-    files = {f"base/{name}": text.encode() for name, text in own_code.base.items()}
-    written = 0
-    with hand_ins_of(book.store, graded) as hand_ins:
-        for student in (student for student in graded if run.leader_of(student) == student):
-            work = read_work(hand_ins[student], run.course, book.standing(student))
-            name = book.store.student_folder("+".join(run.team_of(student))).name.replace(" ", "_")
-            texts = own_code.of(work.submission)
-            files |= {f"submissions/{name}/{file}": text.encode() for file, text in texts.items()}
-            written += bool(texts)
-    if not written:
-        raise UsageError(f"Nobody in {folder} has written any code.")
-    _write(out, files)
-    if not own_code.base:
-        terminal.say("The lessons were not found, so the given code is left in.", "yellow")
-    terminal.say(f"Wrote the code of {written} hand-ins to {out / 'submissions'}.", "bold")
-
-
-def _write(out: Path, files: Files) -> None:
-    if out.exists():  # it may be the download, or hold a report that no longer belongs
-        raise UsageError(f"{out} exists already. Delete it, or name another.")
-    if out.suffix.lower() == ".zip":
-        write_atomically(out, zipped(files))
-    else:
-        write_folder(out, files)

@@ -9,15 +9,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vqalab.errors import UsageError
-from vqalab.files import write_atomically
-from vqalab_staff.commands import Yes
-from vqalab_staff.commands.returning import finished
-from vqalab_staff.grades.book import Book, editing
+from vqalab_staff.batch.opening import editing, open_book
+from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.marks import Marks
 from vqalab_staff.grades.store import Store
 from vqalab_staff.grades.term import Person, namesakes, people_in, spend_slip_days
+from vqalab_staff.grades.waits import Cause
 from vqalab_staff.people.sheet import for_spreadsheet
 from vqalab_staff.reports import terminal
+from vqalab_staff.reports.outputs import write_keeping_earlier
 from vqalab_staff.reports.publish import publish
 from vqalab_staff.words import points, some, spelt_out
 
@@ -28,9 +28,11 @@ def term(
         Argument(metavar="DIR...", help="The grades folders, or the folder that holds them."),
     ],
     out: Annotated[Path | None, Option(metavar="CSV", help="Write the table to this file.")] = None,
-    yes: Yes = False,
+    yes: Annotated[
+        bool, Option("--yes", help="Go on where only a part was graded, or a folder is absent.")
+    ] = False,
 ) -> None:
-    """Join the grades folders into a table of totals, and spend slip days in order of due date.
+    """Join the grades folders into a table of final marks, and spend slip days by due date.
 
     With slip days, run it after each `grade` and before `export`: it updates the late penalties.
 
@@ -43,16 +45,15 @@ def term(
                 store.refuse_as_output(out)
             if store.run().earlier:  # its marks depend on the others, and may be rewritten
                 stack.enter_context(store.locked())
-        books = sorted((finished(store.folder, yes, in_term=True) for store in stores), key=_order)
+        books = sorted((open_book(store) for store in stores), key=_order)
         _refuse_strangers(books, yes)
         people = people_in(books)
         before = {book: book.state(book.run.students) for book in books if book.run.earlier}
         spend_slip_days(books, people)
         for book in before:
-            publish(book.store, stack.enter_context(editing(book.store, book)))
-        table = _table(books, people)
-        if out:
-            write_atomically(out, for_spreadsheet(table))
+            publish(stack.enter_context(editing(book.store, book)))
+        table = _table(books, people, {Cause.PARTIAL} if yes else set())
+        remarks = write_keeping_earlier(out, for_spreadsheet(table)) if out else []
     with terminal.after_the_fact():
         _show(table, in_file=out)
         for book, state in before.items():
@@ -60,6 +61,7 @@ def term(
             if now != state:
                 terminal.say(f"\nSlip days changed these marks in {book.store.folder}:", "bold")
                 terminal.differences(state, now)
+        terminal.warn(remarks)
         if out:
             terminal.say(f"\nThe table is in {out}.", "bold")
 
@@ -103,7 +105,7 @@ def _refuse_strangers(books: list[Book], yes: bool) -> None:
         )
 
 
-def _table(books: list[Book], people: list[Person]) -> list[list[str]]:
+def _table(books: list[Book], people: list[Person], regardless_of: set[Cause]) -> list[list[str]]:
     """A column for each assignment. Sections that have a folder each share theirs."""
     worth = {book.run.heading: _worth(book) for book in books}
     allowed = books[0].run.course.late.slip_days
@@ -111,14 +113,19 @@ def _table(books: list[Book], people: list[Person]) -> list[list[str]]:
     table = [["student", "name", *worth, "total", "out_of", *slip_headings, "notes"]]
     doubles = dict(namesakes(people))
     for person in sorted(people, key=_by_id):
-        marks = {book.run.heading: book.marks(student) for book, student in person.students.items()}
-        totals = [marks[heading].grand_total if heading in marks else None for heading in worth]
+        marks = {
+            book.run.heading: book.marks(student).regardless_of(regardless_of)
+            for book, student in person.students.items()
+        }
+        totals = [marks[heading].final_total if heading in marks else None for heading in worth]
         notes = [f"{heading}: {note}" for heading in worth for note in _notes(marks.get(heading))]
         if person in doubles:
             notes.append(f"may be the same student as {doubles[person].id}")
         used = sum(timing.slipped for own in marks.values() for timing in own.timings.values())
         slips = [used, allowed - used] if allowed else []
-        numbers = [*totals, sum(filter(None, totals)), sum(worth.values()), *slips]
+        is_final = not any(own.waits for own in marks.values())
+        total = sum(filter(None, totals)) if is_final else None
+        numbers = [*totals, total, sum(worth.values()), *slips]
         table.append([person.id, person.name, *map(points, numbers), "; ".join(notes)])
     return table
 
@@ -135,10 +142,5 @@ def _by_id(person: Person) -> tuple[int, str]:
 def _notes(marks: Marks | None) -> Iterator[str]:
     if not marks:
         yield "not in the class"
-        return
-    if marks.total is None:
-        yield marks.status
-    if marks.unmarked:
-        yield f"{', '.join(marks.unmarked)} not marked yet"
-    if marks.concerns:
-        yield "needs a look"
+    elif marks.waits:
+        yield f"waiting ({', '.join(dict.fromkeys(wait.cause.value for wait in marks.waits))})"

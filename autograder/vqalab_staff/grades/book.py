@@ -1,26 +1,23 @@
-"""The marks of one grades folder, as every command sees them.
-
-`Book.open` reads, and never writes. `editing` is the way to change a folder: wholly or not at all.
-"""
+"""The marks of one grades folder, as every command sees them. Opening it writes nothing."""
 
 import getpass
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timezone
-from typing import TYPE_CHECKING, Any
+from datetime import datetime, timedelta
+from typing import Any
 
 from vqalab.errors import UsageError
 from vqalab_staff.grades import history
 from vqalab_staff.grades.marks import Marks, work_out
-from vqalab_staff.grades.records import Decision, Kind, Record, Run
+from vqalab_staff.grades.records import ALL, Decision, Kind, Record, Run
 from vqalab_staff.grades.store import Damaged, Store
-from vqalab_staff.people.times import show_time
-
-if TYPE_CHECKING:
-    from vqalab_staff.nbgrader.formgrader import Formgrader
+from vqalab_staff.grades.waiting import Surroundings, token_of, waits_of
+from vqalab_staff.grades.waits import ABSENT, Cause
+from vqalab_staff.intake.versions import Choice
+from vqalab_staff.people import times
 
 
 class Book:
@@ -28,21 +25,19 @@ class Book:
 
     def __init__(self, store: Store, run: Run) -> None:
         self.store, self.run = store, run
+        self.surroundings = Surroundings()
+        self.warnings: list[str] = []  # about the folder as a whole; no mark depends on them
         self.decisions: list[Decision] = []
         self._by_student: dict[str, list[int]] = defaultdict(list)  # places in `decisions`
-        decisions, self.agreed = store.ledger()  # what nbgrader's gradebook held when last seen
+        decisions, self.seen = store.ledger()  # what had been entered in formgrader
         for decision in decisions:
             self._add(decision)
         self._saved = len(decisions)
-        self.formgrader: Formgrader | None = None
-        self.ending = ExitStack()  # what must succeed last, for a change to stand
 
     @classmethod
     def open(cls, store: Store) -> "Book":
-        """The folder's marks, with what was changed in formgrader since they were saved."""
         book = cls(store, store.run())
         book.require_decisions()
-        book.read_formgrader()
         return book
 
     @property
@@ -79,13 +74,6 @@ class Book:
                 return True
         return False
 
-    def read_formgrader(self) -> None:
-        if self.run.request.nbgrader:
-            from vqalab_staff.nbgrader.formgrader import Formgrader  # nbgrader is slow to import
-
-            self.formgrader = Formgrader(self)
-            self.formgrader.take_in()
-
     def record(self, student: str) -> Record:
         record = self.store.record(student)
         has_result = (self.store.student_folder(student) / "result.json").exists()
@@ -111,28 +99,50 @@ class Book:
         standing = [decision for decision in self.about(student) if not decision.undone]
         return sorted(standing, key=lambda d: d.shared is False and student in self.run.teams)
 
+    def choices(self, student: str) -> list[Choice]:
+        return [Choice(d.subject, d.value) for d in self.standing(student) if d.kind == "choose"]
+
+    def marks(self, student: str) -> Marks:
+        return self.marks_from(self.record(student))
+
+    def marks_from(self, record: Record) -> Marks:
+        return self._marks(record, self.standing(record.student))
+
     def team_marks(self, student: str) -> Marks:
         """The marks of the student's hand-in, without what was decided for a member alone."""
         if student not in self.run.teams:
             return self.marks(student)
         return self._marks(self.record(student), [d for d in self.standing(student) if d.is_shared])
 
-    def marks(self, student: str) -> Marks:
-        return self.marks_from(self.record(student))
+    def _marks(self, record: Record, decisions: list[Decision]) -> Marks:
+        if record.student in self.seen:  # formgrader's marks have become decisions
+            record = replace(record, open_problems={})
+        marks = work_out(record, self.run, decisions)
+        marks.waits = waits_of(marks, self.run, self.surroundings)
+        return marks
 
     def state(self, students: Iterable[str]) -> history.State:
         return {student: history.state_of(self.marks(student)) for student in students}
 
-    def marks_from(self, record: Record) -> Marks:
-        return self._marks(record, self.standing(record.student))
-
-    def _marks(self, record: Record, decisions: list[Decision]) -> Marks:
-        if record.student in self.agreed:  # formgrader's marks have become decisions
-            record = replace(record, open_problems={})
-        marks = work_out(record, self.run, decisions)
-        if self.formgrader:
-            marks.concerns += self.formgrader.concerns.get(record.student, [])
-        return marks
+    def secret_rubrics(self) -> dict[str, datetime]:
+        """The open problems that somebody may still hand in on time, and until when."""
+        if not any(decision.criteria for decision in self.decisions):
+            return {}  # no report would show a rubric
+        course, now = self.run.course, times.now()
+        grace = timedelta(minutes=course.late.grace_minutes)
+        ends = {a.name: a.due + grace for a in course.assignments if a.due}
+        for student in self.run.students if ends else ():
+            marks = self.marks_from(self.store.record(student))
+            is_expected = marks.status == "missing" and not marks.is_scored
+            slack = timedelta(days=marks.slip_days_left or 0) if is_expected else timedelta()
+            for name, timing in marks.timings.items():
+                ends[name] = max(ends[name], timing.due + grace + slack)
+        return {
+            problem: ends[assignment.name]
+            for assignment in course.assignments
+            for problem in assignment.open_problems
+            if ends.get(assignment.name, now) > now
+        }
 
     def decide(
         self,
@@ -145,7 +155,7 @@ class Book:
         **more: Any,
     ) -> Decision:
         number = self.decisions[-1].number + 1 if self.decisions else 1
-        now = show_time(datetime.now(timezone.utc))
+        now = times.show_time(times.now())
         self._add(Decision(number, now, kind, student, subject, value, reason, by=_who(by), **more))
         return self.decisions[-1]
 
@@ -158,14 +168,22 @@ class Book:
         by: str | None = None,
         **more: Any,
     ) -> Decision:
-        """A mark by hand notes what it was given for, so that it is listed if that changes."""
-        is_automatic = name in self.run.course.points
+        """A mark by hand notes what it was given for, so that the student waits if that changes."""
+        has_verdict = name in self.run.course.points and record.status == "graded"
+        worth = {ALL: sum(self.run.worth.values())} | self.run.worth
         circumstances = {
-            "automatic": record.kept[name].verdict.score if is_automatic else None,
-            "out_of": self.run.worth[name],
-            "answer": record.answers.get(name),
+            "automatic": record.kept[name].verdict.score if has_verdict else None,
+            "out_of": worth[name],
+            "answer": record.answer_to(name),
         }
         return self.decide("mark", record.student, name, points, reason, by, **circumstances | more)
+
+    def accept(self, marks: Marks, cause: Cause, reason: str, by: str | None) -> Decision:
+        """Let the present mark stand against one cause of waiting."""
+        if cause in ABSENT:
+            return self.mark(marks.record, ALL, 0.0, "Nothing was handed in.", by)
+        tokens = [token_of(wait, marks) for wait in marks.waits if wait.cause == cause]
+        return self.decide("accept", marks.record.student, cause.value, tokens, reason, by)
 
     def undo(self, decision: Decision, by: str | None = None) -> Decision:
         undone = replace(decision, undone=True, undone_by=_who(by))
@@ -177,33 +195,11 @@ class Book:
         self.decisions.append(decision)
 
     def save(self) -> None:
-        if self.decisions or self.agreed:
-            self.store.save_decisions(self.decisions, self.agreed)
+        if self.decisions or self.seen:
+            self.store.save_ledger(self.decisions, self.seen)
         self._saved = len(self.decisions)
         self.run = replace(self.run, decided=self._decided)
         self.store.save_run(self.run)
-
-    def commit(self, state: history.State) -> None:
-        """Within `editing`: let these marks stand, in the history and in nbgrader's gradebook.
-
-        The decisions are saved last, so a command that is killed earlier has recorded none.
-        """
-        if self.run.finished:
-            history.remember(self.store, state)
-        if self.formgrader:
-            self.ending.enter_context(self.formgrader.told())
-        self.save()
-
-
-@contextmanager
-def editing(store: Store, book: Book | None = None) -> Iterator[Book]:
-    """If the block raises, the folder and nbgrader's gradebook are as they were. Hold the lock."""
-    book = book or Book.open(store)
-    try:
-        with store.whole(), book.ending:
-            yield book
-    except OSError as error:
-        raise UsageError(f"No decision was recorded, as a write failed: {error}") from error
 
 
 def _who(named: str | None) -> str:

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from vqalab.errors import UsageError
+from vqalab_staff.grades.formats import PUBLIC_FORMAT
 from vqalab_staff.grades.marks import Marks
-from vqalab_staff.grades.store import Damaged, Store, read_json
+from vqalab_staff.grades.store import Damaged, Store, as_json, read_json
 
 State = dict[str, dict[str, Any]]  # student -> what -> value
 
@@ -17,13 +18,6 @@ def state_of(marks: Marks) -> dict[str, Any]:
         state[verdict.name] = f"{verdict.score:g} ({verdict.status_in_words})"
     state |= {problem.name: problem.score for problem in marks.open_problems}
     return state | {"adjustment": marks.adjustment or None, "late": -marks.late_penalty or None}
-
-
-def has_open_marks(state: State) -> bool:
-    """Of what `state_of` stores, the other numbers are the marks of open problems."""
-    sums = ("total", "adjustment", "late")
-    values = (value for each in state.values() for what, value in each.items() if what not in sums)
-    return any(isinstance(value, int | float) and value for value in values)
 
 
 def states_in(folder: Path) -> list[Path]:
@@ -52,7 +46,8 @@ def remember(store: Store, state: State) -> None:
     if last_state(store.folder) != state:
         files = states_in(store.folder)
         number = int(files[-1].stem) + 1 if files else 1
-        store.write_json(store.folder / "history" / f"{number}.json", {"students": state})
+        text = as_json({"students": state}, PUBLIC_FORMAT)
+        store.write(store.folder / "history" / f"{number}.json", text)
 
 
 def differences(old: State, new: State) -> Iterator[tuple[str, str, Any, Any]]:

@@ -22,7 +22,7 @@ class Timing:
     days: int = 0
     share: float = 0  # of the marks earned, that is lost
     reason: str = ""
-    concern: str = ""
+    doubt: str = ""
     slipped: int = 0  # how many of the `days` the student's slip days cover
     is_extended: bool = False
 
@@ -39,6 +39,17 @@ def days_late(submitted: datetime, due: datetime, policy: LatePolicy) -> int:
 
 def share_lost(days: int, policy: LatePolicy) -> float:
     return 1 if days > policy.max_days else min(1, days * policy.percent_per_day / 100)
+
+
+def penalty_for(policy: LatePolicy, score: float, seconds_late: float) -> float:
+    """In nbgrader's terms."""
+    due = datetime.min
+    days = days_late(due + timedelta(seconds=seconds_late), due, policy)
+    return round(score * share_lost(days, policy), 4)
+
+
+def has_penalties(policy: LatePolicy) -> bool:
+    return policy.percent_per_day > 0 or policy.max_days < math.inf
 
 
 def by_due_date(assignments: Iterable[Assignment]) -> list[Assignment]:
@@ -76,11 +87,11 @@ def timing_of(
         submitted = given.astimezone(zone) if given else None
         days = days_late(submitted, due, course.late) if submitted else 0
     except OverflowError:  # older versions stored any year
-        concern = "A decision holds an impossible time, and nothing is deducted: `undo` it."
-        return Timing(common, None, concern=concern)
+        doubt = "A decision holds an impossible time, and nothing is deducted: `undo` it."
+        return Timing(common, None, doubt=doubt)
 
     slipped = min(days, slip_days)
-    share, reason, concern = share_lost(days - slipped, course.late), "", ""
+    share, reason, doubt = share_lost(days - slipped, course.late), "", ""
     if given and submitted and (share or slipped):
         spent = f", less {counted(slipped, 'slip day')}" if slipped else ""
         reason = (
@@ -88,18 +99,18 @@ def timing_of(
             f"due {show_time(due)}, handed in {show_time(submitted)}"
         )
         if not course.zone and _may_be_the_clocks(given, due, course.late):
-            concern = (
+            doubt = (
                 "If the clocks changed since the due date, the late penalty is a day too high. "
                 "Name the `timezone` in course.toml, and run `regrade`."
             )
     last = relevant[-1] if relevant else None
     if last and last.kind == "penalty" and last.value != share:
-        concern = (
+        doubt = (
             f"nbgrader's late penalty of {last.value:.0%} counts, where the policy takes "
             f"{share:.0%}. To go by the policy, `undo` decision {last.number}."
         )
         share, reason = last.value, f"Lateness costs {last.value:.0%} of {assignment.name}"
-    return Timing(due, submitted, days, share, reason, concern, slipped, due > common)
+    return Timing(due, submitted, days, share, reason, doubt, slipped, due > common)
 
 
 def _deadline(

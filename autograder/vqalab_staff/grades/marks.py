@@ -1,17 +1,16 @@
 """From verdicts and the staff's decisions to a student's marks. Nothing here needs a regrade."""
 
-from dataclasses import asdict, dataclass, field
-from datetime import datetime
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from vqalab.engine.facade import Assignment, Result, Verdict
+from vqalab.engine.facade import Assignment, Course, Result, Verdict
 from vqalab_staff.grades.lateness import Timing, by_due_date, timing_of
-from vqalab_staff.grades.lateness import days_late as days_late
-from vqalab_staff.grades.lateness import share_lost as share_lost
-from vqalab_staff.grades.records import FORMGRADER, Decision, Record, Run
-from vqalab_staff.people.times import show_time
+from vqalab_staff.grades.records import ALL, Decision, Record, Run
+from vqalab_staff.grades.waits import Cause, Wait
 
 UNANSWERED = "No answer was found."
+_DECIMALS = 4
 
 
 def has_failed(verdict: Verdict) -> bool:
@@ -34,16 +33,24 @@ class OpenProblem:
     comment: str = ""
     criteria: list[list[Any]] = field(default_factory=list)  # [text, mark, out of] for each
 
+    @property
+    def beside_criteria(self) -> float:
+        """What a person added or took after marking by the rubric."""
+        if self.score is None or not self.criteria:
+            return 0
+        return round(self.score - sum(mark for _, mark, _ in self.criteria), _DECIMALS)
+
 
 @dataclass
 class Marks:
     record: Record
     result: Result | None  # None until the student is graded on the run's exercises and points
+    is_scored: bool = False  # by the grader or, where it had nothing to grade, by a person
+    waits: list[Wait] = field(default_factory=list)  # why these marks are not final
     adjustments: list[Change] = field(default_factory=list)
     penalties: list[Change] = field(default_factory=list)
     open_problems: list[OpenProblem] = field(default_factory=list)
     open_penalty: float = 0
-    concerns: list[str] = field(default_factory=list)  # why a person should look
     decisions: list[Decision] = field(default_factory=list)  # those that stand
     timings: dict[str, Timing] = field(default_factory=dict)  # by assignment with a due date
     partners: list[str] = field(default_factory=list)  # who shares the hand-in
@@ -52,9 +59,8 @@ class Marks:
     # The rest go by exercise, gate or open problem.
     scores: dict[str, float] = field(default_factory=dict)  # what counts, before lateness
     by_hand: dict[str, Decision] = field(default_factory=dict)
-    outgrown: set[str] = field(default_factory=set)  # marks by hand that no longer fit
     extra: dict[str, float] = field(default_factory=dict)  # formgrader's extra credit
-    comments: dict[str, str] = field(default_factory=dict)  # formgrader's
+    comments: dict[str, str] = field(default_factory=dict)
 
     @property
     def who(self) -> str:
@@ -75,28 +81,33 @@ class Marks:
 
     @property
     def adjustment(self) -> float:
-        return round(sum(change.points for change in self.adjustments), 4)
+        return round(sum(change.points for change in self.adjustments), _DECIMALS)
 
     @property
     def late_penalty(self) -> float:
-        return round(sum(-change.points for change in self.penalties), 4)
+        return round(sum(-change.points for change in self.penalties), _DECIMALS)
 
     @property
     def total(self) -> float | None:
         """The automatic score, adjusted and less the late penalty. Open problems stay apart."""
-        if self.score is None:
+        if not self.is_scored:
             return None
-        return max(0, round(self.score + self.adjustment - self.late_penalty, 4))
+        return max(0, round((self.score or 0) + self.adjustment - self.late_penalty, _DECIMALS))
 
     @property
     def open_total(self) -> float | None:
         scores = [problem.score for problem in self.open_problems if problem.score is not None]
-        return round(sum(scores) - self.open_penalty, 4) if scores else None
+        return round(sum(scores) - self.open_penalty, _DECIMALS) if scores else None
 
     @property
     def grand_total(self) -> float | None:
         """With the open problems that are marked so far."""
-        return None if self.total is None else round(self.total + (self.open_total or 0), 4)
+        return None if self.total is None else round(self.total + (self.open_total or 0), _DECIMALS)
+
+    @property
+    def final_total(self) -> float | None:
+        """The mark that may leave the folder."""
+        return None if self.waits else self.grand_total
 
     @property
     def unmarked(self) -> list[str]:
@@ -107,6 +118,14 @@ class Marks:
         """By the time of the hand-in, or where none is known, by Canvas's word."""
         timed = [timing for timing in self.timings.values() if timing.submitted]
         return any(timing.days for timing in timed) if timed else self.record.late
+
+    def regardless_of(self, causes: Collection[Cause]) -> "Marks":
+        """For a part of the marks that these causes of waiting have no bearing on."""
+        return replace(self, waits=[wait for wait in self.waits if wait.cause not in causes])
+
+    def waits_on(self, name: str) -> bool:
+        """Whether a person has yet to give this thing's mark, or to look at it again."""
+        return any(name in wait.parts for wait in self.waits)
 
     def message(self, verdict: Verdict) -> str:
         """After a mark by hand, it is no longer true that the lowest of two versions counts."""
@@ -133,9 +152,27 @@ class Marks:
             return "partly right"
         return verdict.status_in_words
 
-    def earned(self, assignment: Assignment) -> float:
-        """By its exercises and gates, before lateness."""
-        return sum(self.scores[name] for name in (*assignment.exercises, *assignment.gates))
+    def earned(self, names: Collection[str]) -> float:
+        """Before lateness."""
+        return sum(self.scores.get(name, 0) for name in names)
+
+    def by_assignment(self, course: Course) -> dict[str, float]:
+        """The grand total, divided up. An adjustment goes to the first that can bear it."""
+        totals = {}
+        for assignment in course.assignments:
+            timing = self.timings.get(assignment.name)
+            kept = 1 - timing.share if timing else 1
+            totals[assignment.name] = kept * self.earned(points_of(assignment))
+        rest = (self.grand_total or 0) - sum(totals.values())
+        for name, own in totals.items():
+            taken = max(rest, -own)
+            totals[name], rest = round(own + taken, _DECIMALS), rest - taken
+        return totals
+
+    def without_rubrics(self, problems: Collection[str]) -> "Marks":
+        """As the student may see them while others can still hand in these problems."""
+        shown = [replace(p, criteria=[]) if p.name in problems else p for p in self.open_problems]
+        return replace(self, open_problems=shown)
 
     def to_json(self) -> dict[str, Any]:
         assert self.result
@@ -152,74 +189,118 @@ class Marks:
             "total": self.total,
             "open_problems": [asdict(problem) for problem in self.open_problems],
             "open_total": self.open_total,
+            "final_total": self.final_total,
+            "waiting": list(dict.fromkeys(wait.cause.value for wait in self.waits)),
         }
 
 
+def points_of(assignment: Assignment) -> dict[str, float]:
+    return {**assignment.exercises, **assignment.gates, **assignment.open_problems}
+
+
 def work_out(record: Record, run: Run, decisions: list[Decision]) -> Marks:
+    """All but the `waits`, which `Book.marks` adds."""
+
     def last(kind: str) -> dict[str, Decision]:
         return {decision.subject: decision for decision in decisions if decision.kind == kind}
 
     by_hand = {name: d for name, d in last("mark").items() if d.value is not None}
     marks = Marks(record, record.result(run.course, by_hand), decisions=decisions, by_hand=by_hand)
     marks.extra = {name: d.value for name, d in last("extra").items() if d.value}
-    marks.comments = {name: d.value for name, d in last("comment").items() if d.value}
+    marks.comments = _comments(decisions)
     marks.partners = [other for other in run.team_of(record.student) if other != record.student]
-    dated = by_due_date(run.course.assignments)
-    if dated and run.course.late.slip_days:
-        marks.slip_days_left = _balance(run, record.student, dated[-1].name)
-        marks.awaits_term = run.awaits_term
-    if not record.settings or not record.fits(run.course):
-        marks.concerns.append("Not yet graded with the present checks: run `regrade`.")
-        return marks
-    marks.concerns += (marks.result or record).notes + record.staff_notes
-    if marks.status == "graded":
-        _doubt_the_files(marks, run)
-        _count_exercises(marks)
-        _count_open_problems(marks, run)
-        _deduct_lateness(marks, run)
-        _doubt_the_decisions(marks, run)
+    if record.settings and record.fits(run.course):
+        if record.status == "graded":
+            _count_verdicts(marks, run)
+        else:
+            _count_by_hand(marks, run)
+    if marks.is_scored:
+        marks.adjustments += [Change(d.value, d.reason) for d in decisions if d.kind == "adjust"]
+    _deduct_lateness(marks, run)
     return marks
 
 
-def _doubt_the_files(marks: Marks, run: Run) -> None:
-    exercises = [verdict for verdict in marks.verdicts if verdict.name in run.course.homes]
-    if {verdict.status for verdict in exercises} == {"not_started"}:
-        wanted = " or ".join(assignment.name for assignment in run.course.assignments)
-        scope = f" of {wanted}" if len(run.course.assignments) < 3 else ""
-        marks.concerns.append(
-            f"No exercise{scope} is started in {', '.join(marks.record.files[:3])}: "
-            "perhaps the wrong files were handed in."
-        )
-    if any(v.check == "one version" and v.name not in marks.by_hand for v in exercises):
-        marks.concerns.append("The lowest mark counts until you `choose` a file.")
+def _comments(decisions: list[Decision]) -> dict[str, str]:
+    """A thing has one comment. A new mark that brings none leaves it."""
+    comments = {}
+    for decision in decisions:
+        if decision.kind == "comment" or (decision.kind == "mark" and decision.reason):
+            comments[decision.subject] = decision.remark
+    return {name: comment for name, comment in comments.items() if comment}
 
 
-def _count_exercises(marks: Marks) -> None:
+def _criteria(decisions: list[Decision], name: str) -> list[list[Any]]:
+    """A new number leaves the criteria, unless it is for another answer."""
+    given = [d for d in decisions if d.kind == "mark" and d.subject == name]
+    for decision in reversed(given):
+        if decision.value is None or decision.answer != given[-1].answer:
+            break
+        if decision.criteria is not None:
+            return decision.criteria
+    return []
+
+
+def _by_hand(marks: Marks, name: str, points: float) -> str:
+    what = "The hand-in was" if name == ALL else name
+    return f"{what} marked {points:g} by hand: {marks.comments.get(name, '')}".removesuffix(": ")
+
+
+def _count_verdicts(marks: Marks, run: Run) -> None:
+    marks.is_scored = True
     for verdict in marks.verdicts:
         name, score = verdict.name, verdict.score
         if decision := marks.by_hand.get(name):
             score = decision.value
-            reason = f"{name} marked {score:g} by hand: {decision.reason}".removesuffix(": ")
-            marks.adjustments.append(Change(round(score - verdict.score, 4), reason))
+            difference = round(score - verdict.score, _DECIMALS)
+            marks.adjustments.append(Change(difference, _by_hand(marks, name, score)))
         if extra := marks.extra.get(name, 0):
             marks.adjustments.append(Change(extra, f"Extra credit for {name}"))
         marks.scores[name] = score + extra
-    marks.adjustments += [Change(d.value, d.reason) for d in marks.decisions if d.kind == "adjust"]
-
-
-def _count_open_problems(marks: Marks, run: Run) -> None:
     for name, points in run.course.open_problems.items():
-        score, comment = marks.record.open_problems.get(name), ""
-        criteria: list[list[Any]] = []
-        if decision := marks.by_hand.get(name):
-            score, comment = decision.value, decision.reason
-            unmarked = [[c.text, None, c.points] for c in run.rubrics.get(name, [])]
-            criteria = decision.criteria or unmarked
-        elif score is None and name in marks.record.blank:
-            score, comment = 0, UNANSWERED
-        if score is not None:
-            score = marks.scores[name] = score + marks.extra.get(name, 0)
-        marks.open_problems.append(OpenProblem(name, score, points, comment, criteria))
+        problem = _open_problem(marks, name, points)
+        marks.open_problems.append(problem)
+        if problem.score is not None:
+            marks.scores[name] = problem.score
+
+
+def _open_problem(marks: Marks, name: str, points: float) -> OpenProblem:
+    decision, comment = marks.by_hand.get(name), marks.comments.get(name, "")
+    score = decision.value if decision else marks.record.open_problems.get(name)
+    if score is None and name in marks.record.blank:
+        score, comment = 0, comment or UNANSWERED
+    if score is not None:
+        score += marks.extra.get(name, 0)
+    return OpenProblem(name, score, points, comment, _criteria(marks.decisions, name))
+
+
+def whole_mark(marks: Marks) -> Decision | None:
+    """The mark for a hand-in that could not be graded. It lapses when another hand-in comes."""
+    decision = marks.by_hand.get(ALL)
+    return decision if decision and decision.answer == marks.record.answer_to(ALL) else None
+
+
+def _count_by_hand(marks: Marks, run: Run) -> None:
+    """With no verdicts, a person marks the whole or each part. A later mark of a part stands."""
+    whole, worth = whole_mark(marks), run.worth
+    scores, changes = {}, []
+    if whole:
+        share = whole.value / (sum(worth.values()) or 1)
+        scores = {name: share * points for name, points in worth.items()}
+        automatic = share * sum(run.course.points.values())
+        changes.append(Change(automatic, _by_hand(marks, ALL, whole.value)))
+    for name, decision in marks.by_hand.items():
+        if name not in worth or (whole and decision.number < whole.number):
+            continue
+        if name in run.course.points:
+            difference = decision.value - scores.get(name, 0)
+            changes.append(Change(difference, _by_hand(marks, name, decision.value)))
+        scores[name] = decision.value
+    if scores.keys() == worth.keys():
+        marks.is_scored, marks.scores, marks.adjustments = True, scores, changes
+        marks.open_problems = [
+            OpenProblem(name, scores[name], points, marks.comments.get(name, ""))
+            for name, points in run.course.open_problems.items()
+        ]
 
 
 def _balance(run: Run, student: str, assignment: str) -> int:
@@ -229,87 +310,19 @@ def _balance(run: Run, student: str, assignment: str) -> int:
 
 
 def _deduct_lateness(marks: Marks, run: Run) -> None:
+    """A student without a score has a deadline too, but spends and loses nothing."""
     record, slipped_here = marks.record, 0
     for assignment in by_due_date(run.course.assignments):
         balance = max(0, _balance(run, record.student, assignment.name) - slipped_here)
-        timing = timing_of(record, assignment, run.course, marks.decisions, balance)
+        spendable = balance if marks.is_scored else 0
+        timing = timing_of(record, assignment, run.course, marks.decisions, spendable)
         assert timing
+        marks.timings[assignment.name] = timing
         slipped_here += timing.slipped
         if run.course.late.slip_days:
-            marks.slip_days_left = balance - timing.slipped
-        marks.timings[assignment.name] = timing
-        if timing.concern and timing.concern not in marks.concerns:
-            marks.concerns.append(timing.concern)
-        _doubt_the_commit(marks, timing)
-        if timing.share:
-            lost = round(timing.share * marks.earned(assignment), 4)
+            marks.slip_days_left, marks.awaits_term = balance - timing.slipped, run.awaits_term
+        if timing.share and marks.is_scored:
+            automatic = marks.earned([*assignment.exercises, *assignment.gates])
+            lost = round(timing.share * automatic, _DECIMALS)
             marks.penalties.append(Change(-lost, timing.reason))
-            written = sum(marks.scores.get(name, 0) for name in assignment.open_problems)
-            marks.open_penalty += timing.share * written
-    settled = record.submitted or any(d.kind in ("extend", "handed-in") for d in marks.decisions)
-    if record.late and marks.timings and not settled:
-        marks.concerns.append(
-            "Late, says Canvas, but not by how much; nothing is deducted. See `handed-in`."
-        )
-
-
-def _doubt_the_commit(marks: Marks, timing: Timing) -> None:
-    if not (timing.is_extended and marks.record.until):
-        return
-    until = datetime.fromisoformat(marks.record.until)
-    if until < timing.due:
-        marks.concerns.append(
-            f"The repository was read up to {show_time(until)}, but the deadline is extended to "
-            f"{show_time(timing.due)}. After that, `grade` again with --student and a later "
-            "--as-of, and with --collect if the roster names the repository."
-        )
-
-
-def _doubt_the_decisions(marks: Marks, run: Run) -> None:
-    """A decision stands until a person changes it, but one that no longer fits is listed."""
-    record, worth = marks.record, run.worth
-    for name, decision in marks.by_hand.items():
-        if name in worth and (misfit := _misfit(decision, record, worth[name])):
-            marks.outgrown.add(name)
-            marks.concerns.append(
-                f"{misfit} (decision {decision.number}). `mark` it again, or `undo` that."
-            )
-        elif name not in worth and name not in run.omitted:
-            marks.concerns.append(
-                f"{name} is not graded here, so its mark by hand (decision {decision.number}) "
-                "does not count."
-            )
-    for name in worth:
-        given = [d for d in marks.decisions if d.kind == "mark" and d.subject == name][-2:]
-        is_from_both_sides = {d.by == FORMGRADER for d in given} == {True, False}
-        if is_from_both_sides and given[0].value != given[1].value:
-            earlier, later = (f"{_shown(d.value)} by {d.by or 'hand'}" for d in given)
-            marks.concerns.append(
-                f"{name} was marked {earlier} (decision {given[0].number}), then {later} "
-                f"(decision {given[1].number}), which counts. `undo` the one that is wrong."
-            )
-    for decision in {d.subject: d for d in marks.decisions if d.kind == "handed-in"}.values():
-        if decision.answer not in (None, record.content):
-            marks.concerns.append(
-                f"The hand-in has changed since its time was given (decision {decision.number}). "
-                "Give the time again with `handed-in`."
-            )
-
-
-def _misfit(decision: Decision, record: Record, points: float) -> str | None:
-    name = decision.subject
-    if decision.value > points or decision.out_of not in (None, points):
-        out_of = "" if decision.out_of is None else f" of {decision.out_of:g}"
-        return f"{name} is worth {points:g}, but was marked {decision.value:g}{out_of}"
-    if decision.automatic is not None and name in record.kept:
-        automatic = record.kept[name].verdict.score
-        if automatic != decision.automatic and automatic > decision.value:
-            return f"{name} now earns {automatic:g}, more than its mark by hand"
-    marked = decision.answer or record.first_answers.get(name)
-    if marked and record.answers.get(name, marked) != marked:
-        return f"The answer to {name} has changed since it was marked"
-    return None
-
-
-def _shown(mark: float | None) -> str:
-    return "blank" if mark is None else f"{mark:g}"
+            marks.open_penalty += timing.share * marks.earned(assignment.open_problems)

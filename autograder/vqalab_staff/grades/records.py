@@ -6,13 +6,29 @@ from functools import cached_property
 from typing import Any, Literal
 
 from vqalab.engine.facade import Course, Result, Verdict, notes_on
+from vqalab_staff.grades.waits import Cause
+from vqalab_staff.intake.copies import Copy
+from vqalab_staff.intake.excerpts import Excerpt
+from vqalab_staff.lessons.rubrics import Criterion
 from vqalab_staff.people.roster import Enrolled
 
 FORMGRADER = "formgrader"  # stands for whoever changed nbgrader's gradebook, which names nobody
 
+ALL = "all"  # for -k, the whole course; for a mark, the whole hand-in
+
 Kind = Literal[
-    "extend", "handed-in", "adjust", "mark", "choose", "hand-in", "extra", "comment", "penalty"
+    "extend",
+    "handed-in",
+    "adjust",
+    "mark",
+    "comment",
+    "accept",
+    "choose",
+    "hand-in",
+    "extra",
+    "penalty",
 ]
+CHOICES = ("choose", "hand-in")  # the kinds that say which files are graded
 _PERSONAL = ("adjust", "extra", "penalty")  # the other kinds are about the hand-in
 
 
@@ -23,36 +39,29 @@ class Request:
     sources: list[str]
     course: str
     seed: int
-    pattern: str | None = None
+    pattern: str | None = None  # None if neither -k nor the hand-ins named an assignment
     training: bool = True
     roster: str | None = None
     require_sandbox: bool = False
     nbgrader: str | None = None
     # By student: a source that came with --student. It counts for them alone, and before others.
     own_sources: dict[str, str] = field(default_factory=dict)
-    seed_is_secret: bool = False  # then it was the course's, and nobody typed it
     from_repositories: bool = False  # whether the roster's repositories are a source
     as_of: str | None = None  # repositories are read as they stood then
     own_as_of: dict[str, str] = field(default_factory=dict)  # by hand-in, as `own_sources`
 
-
-@dataclass(frozen=True)
-class Criterion:
-    """One line of an open problem's rubric."""
-
-    points: float
-    text: str
+    def select(self, whole: Course) -> Course:
+        return whole.select(None if self.pattern == ALL else self.pattern, self.training)
 
 
 @dataclass(frozen=True)
-class Excerpt:
-    """One statement of a student's code, numbered as their editor numbers it."""
+class Doubt:
+    """Why a person should look at how a student's hand-in came. The student does not see it."""
 
-    file: str
-    cell: int | None
-    line: int
+    cause: Cause
     text: str
-    is_import: bool = False
+    holders: list[str] = field(default_factory=list)  # of a group's different hand-ins
+    source: str = ""  # that holds another hand-in of the student's
 
 
 def members_of(teams: dict[str, str]) -> dict[str, list[str]]:
@@ -75,7 +84,9 @@ class Run:
     confinement: list[str] = field(default_factory=list)  # what held for every verdict
     sandboxed: bool = True
     left_out: list[str] = field(default_factory=list)  # parts of these assignments, not graded
-    roster: list[Enrolled] = field(default_factory=list)  # for when its file is gone
+    left_out_points: float = 0
+    roster: list[Enrolled] = field(default_factory=list)
+    hand_ins: dict[str, Copy] | None = None  # by holder; None where format 1 kept no copies
     # How many decisions were made and undone. Fewer in decisions.json means that some are lost.
     decided: int | None = None
     awaited: list[str] = field(default_factory=list)  # students whose run has not ended
@@ -83,10 +94,11 @@ class Run:
     rubrics: dict[str, list[Criterion]] = field(default_factory=dict)  # by open problem
     # By assignment: those that were due before it, and that other folders hold.
     earlier: dict[str, list[str]] = field(default_factory=dict)
-    # `term` writes these two: the other folders, as seen from this one, and by assignment and
-    # student the slip days that were spent there before it.
+    # `term` writes these three: the other folders, as seen from this one; by assignment and student
+    # the slip days that were spent there before it; and for whom that may still change.
     term: list[str] | None = None
     slipped: dict[str, dict[str, int]] = field(default_factory=dict)
+    may_slip: list[str] = field(default_factory=list)
 
     @property
     def awaits_term(self) -> bool:
@@ -113,11 +125,6 @@ class Run:
     def worth(self) -> dict[str, float]:
         """The points of each exercise, gate and open problem."""
         return self.course.points | self.course.open_problems
-
-    @property
-    def unexamined(self) -> list[str]:
-        """What -k has cut from these assignments. With --no-training, gates are not expected."""
-        return [n for n in self.omitted if n in self.course.homes or self.request.training]
 
     @property
     def omitted(self) -> list[str]:
@@ -149,7 +156,7 @@ class Record:
     status: Literal["graded", "unreadable", "missing", "ungraded"] = "ungraded"
     files: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # about the files; the student sees these
-    staff_notes: list[str] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
     late: bool = False
     submitted: dict[str, str] = field(default_factory=dict)  # by assignment; "" stands for all
     kept: dict[str, Kept] = field(default_factory=dict)  # also those that -k now leaves out
@@ -169,6 +176,13 @@ class Record:
     group: str = ""  # as the roster has it
     holder: str = ""  # the id or name under which the hand-in came
     uploads: dict[str, int] = field(default_factory=dict)  # Canvas's number for each file
+    copy: str = ""  # as `Copy.digest`
+    versions: dict[str, list[str]] = field(default_factory=dict)  # by exercise: its rival files
+    choices: list[int] | None = None  # the decisions that said which files were graded
+
+    def answer_to(self, name: str) -> str | None:
+        """A digest of what a mark by hand is given for."""
+        return self.answers.get(name) if self.status == "graded" else f"{self.status} {self.copy}"
 
     def fits(self, course: Course) -> bool:
         """Whether there is a verdict for all that the course gives points for, out of those."""
@@ -190,16 +204,16 @@ class Record:
 class Decision:
     """Something that a person decided. No regrade changes it.
 
-    `hand-in` says which of a group's hand-ins counts.
-    The last three kinds come from nbgrader's gradebook: `extra` credit and a `comment` on an
-    exercise or open problem, and a `penalty`, as a share of an assignment's marks.
+    `hand-in` says which of a group's hand-ins counts. `accept` has a cause of waiting as its
+    subject, and as its value a digest of each thing that was accepted. Two kinds come from
+    nbgrader: `extra` credit, and in format 1 a `penalty`, as a share of an assignment's marks.
     """
 
     number: int
     made: str
     kind: Kind
     student: str
-    subject: str  # an assignment ("" for all), an exercise, an open problem or a file
+    subject: str  # an assignment ("" for all), a thing with points, a file or a cause
     value: Any  # for a mark, None takes back the mark by hand
     reason: str
     automatic: float | None = None  # what an exercise had earned when it was marked by hand
@@ -208,10 +222,11 @@ class Decision:
     undone_by: str = ""
     out_of: float | None = None  # the points at the time of a mark
     answer: str | None = None  # a digest of the answer, or hand-in, that it was made for
-    sheet: int | None = None  # for an imported mark: the decisions that preceded its sheet
+    sheet: int | None = None  # of a mark from a sheet or formgrader: the last decision shown there
     is_local: bool | None = None  # whether a time was typed without a zone
     shared: bool | None = None  # whether it is for the student's group, if the TA said so
-    criteria: list[list[Any]] | None = None  # of a mark by rubric: [text, mark, out of] for each
+    # Of a mark by rubric: [text, mark, out of] for each. None leaves those of the mark before.
+    criteria: list[list[Any]] | None = None
 
     @property
     def remark(self) -> str:

@@ -2,41 +2,28 @@
 
 import hashlib
 import json
-import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
-from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
-from vqalab.engine.facade import (
-    DEFAULT_LIBRARIES,
-    Assignment,
-    Course,
-    LatePolicy,
-    Limits,
-    Verdict,
-    did_you_mean,
-)
 from vqalab.errors import UsageError
 from vqalab.files import write_atomically
+from vqalab_staff.grades import formats
+from vqalab_staff.grades.formats import FORMAT, Seen, Stored
 from vqalab_staff.grades.journal import Journal
-from vqalab_staff.grades.records import Criterion, Excerpt, Kind
-from vqalab_staff.grades.records import Decision as Decision
-from vqalab_staff.grades.records import Kept as Kept
-from vqalab_staff.grades.records import Record as Record
-from vqalab_staff.grades.records import Request as Request
-from vqalab_staff.grades.records import Run as Run
-from vqalab_staff.people.roster import Enrolled
-from vqalab_staff.people.sheet import plain
-from vqalab_staff.people.times import show_time
+from vqalab_staff.grades.records import Decision, Record, Run
+from vqalab_staff.intake import copies
 
-FORMAT = 1
-OWN_NAMES = ("run.json", "decisions.json", "grades.csv", "class.html", "history", "repositories")
+OWN_NAMES = (
+    *("run.json", "decisions.json", "grades.csv", "class.html"),
+    *("history", "repositories", copies.FOLDER),
+)
+REPORT_FILES = ("result.json", "report.html")
 _REBUILD_RUN = "Restore it from a copy, or with the file gone, repeat the whole `grade` command."
 T = TypeVar("T")
 
@@ -75,8 +62,10 @@ class Store:
         self._journal = journal = Journal(self.folder)
         try:
             yield
-        except BaseException:
+        except BaseException as error:
             journal.put_back()
+            if isinstance(error, OSError):
+                raise UsageError(f"No decision was recorded, as a write failed: {error}") from error
             raise
         finally:
             journal.forget()
@@ -87,11 +76,20 @@ class Store:
         if self._journal:
             self._journal.forget()
 
-    def write(self, file: Path, text: str) -> None:
-        write_if_changed(file, text, self._journal)
+    def holds(self, file: Path, text: str) -> bool:
+        return file.is_file() and file.read_bytes() == text.encode(errors="replace")
 
-    def write_json(self, file: Path, content: dict[str, Any]) -> None:
-        write_json(file, content, self._journal)
+    def write(self, file: Path, text: str) -> None:
+        """Only if it changes, so that a file's date tells when its content last did."""
+        if not self.holds(file, text):
+            if self._journal:
+                self._journal.note(file)
+            write_atomically(file, text.encode(errors="replace"))
+
+    def remove(self, file: Path) -> None:
+        if self._journal and file.exists():
+            self._journal.note(file)
+        file.unlink(missing_ok=True)
 
     def refuse_as_output(self, file: Path) -> None:
         if file.resolve().parent == self.folder.resolve() and file.name.lower() in OWN_NAMES:
@@ -106,11 +104,8 @@ class Store:
 
     def withdraw(self, student: str) -> None:
         """Take away a result that no longer holds. The record behind it stays."""
-        for name in ("result.json", "report.html"):
-            file = self.student_folder(student) / name
-            if self._journal and file.exists():
-                self._journal.note(file)
-            file.unlink(missing_ok=True)
+        for name in REPORT_FILES:
+            self.remove(self.student_folder(student) / name)
         with suppress(OSError):
             self.student_folder(student).rmdir()
 
@@ -125,19 +120,15 @@ class Store:
             raise Damaged(f"{self.folder / 'run.json'} is missing. {_REBUILD_RUN}")
         if not self.has_run():
             raise UsageError(f"{self.folder} holds no grades: name the folder that --out named.")
-        return read_json(self.folder / "run.json", _run_from, _REBUILD_RUN)
+        return read_json(self.folder / "run.json", formats.run_from, _REBUILD_RUN)
 
     def save_run(self, run: Run) -> None:
-        stored: dict[str, Any] = {"seed": run.request.seed} | asdict(run)
-        # JSON has no infinity, which is what max_days is where the policy sets none.
-        late = asdict(run.course.late)
-        stored["course"]["late"] = {key: value for key, value in late.items() if value < math.inf}
-        self.write_json(self.folder / "run.json", stored)
+        self.write(self.folder / "run.json", as_json(formats.stored_run(run)))
 
     def record(self, student: str) -> Record:
         """A record that is absent or damaged is an empty one: the student is graded again."""
         try:
-            record = read_json(self.record_file(student), _record_from)
+            record = read_json(self.record_file(student), formats.record_from)
         except (FileNotFoundError, Damaged):
             return Record(student)
         if record.student != student:
@@ -147,72 +138,22 @@ class Store:
         return record
 
     def save_record(self, record: Record) -> None:
-        self.write_json(self.record_file(record.student), asdict(record))
+        self.write(self.record_file(record.student), as_json(asdict(record)))
 
     def record_file(self, student: str) -> Path:
         return self.folder / ".records" / f"{self.student_folder(student).name}.json"
 
-    def ledger(self) -> tuple[list[Decision], dict[str, Any]]:
-        """The decisions, and what nbgrader's gradebook held when it was last seen.
+    def ledger(self) -> tuple[list[Decision], Seen]:
+        """The decisions, and which of formgrader's entries have become decisions.
 
-        They share a file, as one without the other would count a change twice, or never.
+        They share a file, as one without the other would count an entry twice, or never.
         """
         if not self.decisions_file.exists():
             return [], {}
-        return read_json(
-            self.decisions_file,
-            lambda stored: (
-                [*map(_decision_from, stored["decisions"])],
-                stored.get("nbgrader", {}),
-            ),
-        )
+        return read_json(self.decisions_file, formats.ledger_from)
 
-    def decisions(self) -> list[Decision]:
-        return self.ledger()[0]
-
-    def save_decisions(
-        self, decisions: list[Decision], agreed: dict[str, Any] | None = None
-    ) -> None:
-        stored: dict[str, Any] = {"decisions": [asdict(decision) for decision in decisions]}
-        if agreed is None:
-            _, agreed = self.ledger()
-        if agreed:
-            stored["nbgrader"] = agreed
-        self.write_json(self.decisions_file, stored)
-
-    def decide(self, *matters: tuple[Any, ...]) -> list[Decision]:
-        """Add decisions, each given as (kind, student, subject, value, reason). See `Book`."""
-        made, now = self.decisions(), show_time(datetime.now(timezone.utc))
-        new = [Decision(len(made) + n, now, *matter) for n, matter in enumerate(matters, 1)]
-        self.save_decisions(made + new)
-        return new
-
-    def standing_decisions(self) -> dict[str, list[Decision]]:
-        by_student: dict[str, list[Decision]] = {}
-        for decision in self.decisions():
-            if not decision.undone:
-                by_student.setdefault(decision.student, []).append(decision)
-        return by_student
-
-
-def find_student(wanted: str, students: dict[str, str]) -> str:
-    """A student's id, from the id or from words of the name, in any order."""
-    if wanted in students:
-        return wanted
-    words = [plain(word) for word in wanted.split() if plain(word)]
-    found = [s for s, name in students.items() if plain(wanted) in (plain(s), plain(name) or None)]
-    found = found or [
-        student
-        for student, name in students.items()
-        if words and not wanted.isdigit() and all(word in plain(name) for word in words)
-    ]
-    if len(found) > 1:
-        listed = ", ".join(f"{students[student]} ({student})" for student in found[:8])
-        raise UsageError(f"'{wanted}' could be any of {listed}. Give the id.")
-    if not found:
-        hint = did_you_mean(wanted, [*students, *students.values()])
-        raise UsageError(f"No student is called '{wanted}'{hint if hint.endswith('?') else '.'}")
-    return found[0]
+    def save_ledger(self, decisions: list[Decision], seen: Seen) -> None:
+        self.write(self.decisions_file, as_json(formats.stored_ledger(decisions, seen)))
 
 
 class Damaged(UsageError):
@@ -220,74 +161,16 @@ class Damaged(UsageError):
 
 
 def read_json(
-    file: Path, parse: Callable[[dict[str, Any]], T], remedy: str = "Restore it from a copy."
+    file: Path, parse: Callable[[Stored], T], remedy: str = "Restore it from a copy."
 ) -> T:
     try:
         stored = json.loads(file.read_text(encoding="utf-8-sig"))
-        found = stored.pop("format")
-        if found != FORMAT:
-            raise UsageError(f"{file} has format {found}, and this vqalab reads {FORMAT}.")
+        if (found := stored["format"]) not in range(1, FORMAT + 1):
+            raise UsageError(f"{file} has format {found}, and this vqalab reads up to {FORMAT}.")
         return parse(stored)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise Damaged(f"{file} is damaged ({error}). {remedy}") from error
 
 
-def write_json(file: Path, content: dict[str, Any], journal: Journal | None = None) -> None:
-    text = json.dumps({"format": FORMAT} | content, indent=1, default=str)
-    write_if_changed(file, f"{text}\n", journal)
-
-
-def write_if_changed(file: Path, text: str, journal: Journal | None = None) -> None:
-    """A file's date then tells when its content last changed."""
-    content = text.encode(errors="replace")
-    if not file.is_file() or file.read_bytes() != content:
-        if journal:
-            journal.note(file)
-        write_atomically(file, content)
-
-
-def _decision_from(stored: dict[str, Any]) -> Decision:
-    decision = Decision(**stored)
-    kind, value = decision.kind, decision.value
-    is_number = type(value) in (int, float) and math.isfinite(value)
-    if kind in ("extend", "handed-in") and isinstance(value, str):
-        is_sound = datetime.fromisoformat(value).tzinfo is not None
-    elif kind == "choose":
-        is_sound = isinstance(value, dict)
-    elif kind in ("hand-in", "comment"):
-        is_sound = isinstance(value, str)
-    else:
-        is_sound = is_number or (kind == "mark" and value is None)
-    for _text, *marks in decision.criteria or ():
-        is_sound &= len(marks) == 2 and all(type(mark) in (int, float) for mark in marks)
-    if not is_sound or kind not in get_args(Kind):
-        raise ValueError(f"decision {decision.number} is {kind} {value!r}")
-    return decision
-
-
-def _record_from(stored: dict[str, Any]) -> Record:
-    kept = {n: Kept(**k | {"verdict": Verdict(**k["verdict"])}) for n, k in stored["kept"].items()}
-    stored["kept"] = kept
-    stored["code"] = {n: [Excerpt(**e) for e in own] for n, own in stored.get("code", {}).items()}
-    return Record(**stored)
-
-
-def _run_from(stored: dict[str, Any]) -> Run:
-    del stored["seed"]  # it stands at the top for people; the request has it too
-    course = stored["course"]
-    assignments = tuple(
-        Assignment(**entry | {"due": entry["due"] and datetime.fromisoformat(entry["due"])})
-        for entry in course["assignments"]
-    )
-    course |= {
-        "folder": Path(course["folder"]),
-        "assignments": assignments,
-        "libraries": tuple(course.get("libraries", DEFAULT_LIBRARIES)),
-        "limits": Limits(**course["limits"]),
-        "late": LatePolicy(**course["late"]),
-    }
-    stored |= {"request": Request(**stored["request"]), "course": Course(**course)}
-    stored["roster"] = [Enrolled(**entry) for entry in stored.get("roster", [])]
-    rubrics = stored.get("rubrics", {})
-    stored["rubrics"] = {name: [Criterion(**c) for c in own] for name, own in rubrics.items()}
-    return Run(**stored)
+def as_json(content: Stored, version: int = FORMAT) -> str:
+    return json.dumps({"format": version} | content, indent=1, default=str) + "\n"

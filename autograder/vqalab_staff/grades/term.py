@@ -6,15 +6,15 @@ A folder stores what was spent before it, so its marks change only when `term` i
 import itertools
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from vqalab.errors import UsageError
 from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.lateness import by_due_date
-from vqalab_staff.grades.records import Run
 from vqalab_staff.grades.store import Store
+from vqalab_staff.grades.waits import OF_UNKNOWN_LATENESS
 from vqalab_staff.people.roster import are_two_people
 from vqalab_staff.people.sheet import plain, same_id
 from vqalab_staff.words import some
@@ -131,43 +131,41 @@ def spend_slip_days(books: list[Book], people: list[Person]) -> None:
         term = sorted(
             Path(os.path.relpath(o, book.store.folder.resolve())).as_posix() for o in others
         )
-        book.run = replace(book.run, term=term, slipped={})
+        book.run = replace(book.run, term=term, slipped={}, may_slip=[])
+        book.surroundings.slip_days = ""
     homes = {id(a): book for book in books for a in book.run.course.assignments}
     spent: dict[Person, Counter[Book]] = defaultdict(Counter)
+    unsettled: dict[Person, set[Book]] = defaultdict(set)  # where they may yet spend more
     for assignment in by_due_date(a for book in books for a in book.run.course.assignments):
         book = homes[id(assignment)]
         own = {person: person.students[book] for person in people if book in person.students}
         elsewhere = {student: spent[p].total() - spent[p][book] for p, student in own.items()}
         if any(elsewhere.values()):
             book.run.slipped[assignment.name] = {s: n for s, n in sorted(elsewhere.items()) if n}
+        if book.run.earlier:
+            book.run.may_slip = sorted(s for p, s in own.items() if unsettled[p] - {book})
         for person, student in own.items():
-            if timing := book.marks(student).timings.get(assignment.name):
-                spent[person][book] += timing.slipped
+            marks = book.marks(student)
+            spent[person][book] += marks.timings[assignment.name].slipped
+            if any(wait.cause in OF_UNKNOWN_LATENESS for wait in marks.waits):
+                unsettled[person].add(book)
 
 
-def unsettled(run: Run) -> str | None:
-    """Why a folder's slip days are not known yet."""
-    if not run.awaits_term:
-        return None
-    earlier = sorted({name for names in run.earlier.values() for name in names})
-    return (
-        f"Slip days that were spent on {some(earlier)} are not counted yet. "
-        "Run `vqalab-staff term` with those folders and this one."
-    )
-
-
-def outdated(book: Book) -> str | None:
-    """Why a folder's slip days cannot be trusted. Without the other folders, they stand."""
-    if not (book.run.earlier and book.run.term):
-        return unsettled(book.run)
-    stores = [Store(book.store.folder.resolve() / other) for other in book.run.term]
-    if not all(store.has_run() for store in stores):
-        return None
+def why_slip_days_are_unknown(book: Book, open_other: Callable[[Store], Book]) -> str:
+    """Empty if they are known. Without the other folders, they stand as `term` counted them."""
+    run = book.run
+    if run.awaits_term:
+        earlier = sorted({name for names in run.earlier.values() for name in names})
+        return f"Slip days that were spent on {some(earlier)} are not counted yet."
+    stores = [Store(book.store.folder.resolve() / other) for other in run.term or ()]
+    if not (run.earlier and stores and all(store.has_run() for store in stores)):
+        return ""
     try:
-        books = [Book.open(store) for store in (book.store, *stores)]
+        books = [book, *map(open_other, stores)]
         spend_slip_days(books, people_in(books))
+        is_same = (book.run.slipped, book.run.may_slip) == (run.slipped, run.may_slip)
     except UsageError as error:
         return f"The slip days cannot be checked: {error}"
-    if books[0].run.slipped == book.run.slipped:
-        return None
-    return "Slip days have changed in an earlier folder. Run `vqalab-staff term` again."
+    finally:
+        book.run = run
+    return "" if is_same else "Slip days have changed in an earlier folder."

@@ -1,7 +1,8 @@
-"""The secret seed: made on first use, and kept out of git."""
+"""The secret seed: drawn once for a course, and kept out of git."""
 
 import os
 import secrets
+from collections.abc import Collection
 from pathlib import Path
 
 from filelock import FileLock
@@ -10,18 +11,46 @@ from vqalab.engine.facade import Course
 from vqalab.errors import UsageError
 from vqalab.files import cache_folder, write_atomically
 
+SEED_VARIABLE = "VQALAB_SEED"
 _MOST_DIGITS = 18
 _SMALLEST_DRAWN = 10**14  # a drawn seed has 15 digits
+EXAMPLES_SEED = 31_415_926  # for a course's example class, whose marks are nobody's
+_HISTORY = "releases.txt"
+_SIGNS_OF_A_RELEASE = (_HISTORY, "release")  # beside `solutions/`
 
 
-def secret_seed(course: Course) -> int:
-    """$VQALAB_SEED, or else the number in the course's seed file."""
-    if text := os.environ.get("VQALAB_SEED", "").strip():
-        return _number(text, "VQALAB_SEED")
+def secret_seed(course: Course, signs: Collection[str] = _SIGNS_OF_A_RELEASE) -> int:
+    """$VQALAB_SEED, or else the number in the course's seed file.
+
+    A course that was never released gets one now. Another seed would give a released course other
+    hidden cases than its earlier marks came from.
+    """
+    if text := os.environ.get(SEED_VARIABLE, "").strip():
+        return _number(text, SEED_VARIABLE)
     file = seed_file(course)
-    if not file.exists():
-        _draw(file)
+    if not file.exists() and any(
+        (home / sign).exists() for home in _homes(course) for sign in signs
+    ):
+        raise UsageError(
+            f"The secret seed is missing, and this course has been released. Copy {file} from "
+            "whoever released or graded it. To start a term of your own with a new seed, run "
+            "`vqalab-staff seed`."
+        )
+    draw_seed(course)
     return _number(file.read_text(encoding="utf-8-sig", errors="replace").strip(), file)
+
+
+def seed_for(course: Course, sources: Collection[Path]) -> int:
+    """The seed to grade these with. The example class needs no secret, and draws none."""
+    examples = course.folder.parent / "examples"
+    are_examples = sources and all(path.resolve().is_relative_to(examples) for path in sources)
+    has_seed = seed_file(course).exists() or os.environ.get(SEED_VARIABLE, "").strip()
+    return EXAMPLES_SEED if are_examples and not has_seed else secret_seed(course)
+
+
+def seed_for_a_release(course: Course) -> int:
+    """A copy of a course may come with its notebooks, so only a history shows an earlier kit."""
+    return secret_seed(course, [_HISTORY])
 
 
 def seed_file(course: Course) -> Path:
@@ -31,12 +60,24 @@ def seed_file(course: Course) -> Path:
     return Path.cwd() / (f".seed-{course.output_name}" if course.output_name else ".seed")
 
 
-def _draw(file: Path) -> None:
+def draw_seed(course: Course) -> bool:
+    """Whether it had none."""
+    file = seed_file(course)
+    if file.exists():
+        return False
     cache_folder().mkdir(parents=True, exist_ok=True)
     with FileLock(cache_folder() / "seed.lock"):  # two first runs must agree
         if not file.exists():
             write_atomically(file, f"{_SMALLEST_DRAWN + secrets.randbelow(9 * _SMALLEST_DRAWN)}\n")
             file.chmod(0o600)
+    return True
+
+
+def _homes(course: Course) -> list[Path]:
+    """Where a release leaves its traces: beside `solutions/`, or else in the default --out."""
+    if course.folder.name == "solutions" and not course.is_packaged:
+        return [course.folder.parent]
+    return [seed_file(course).parent / "dist" / course.output_name]
 
 
 def _number(text: str, origin: object) -> int:

@@ -1,13 +1,24 @@
 """The code that a student wrote for an exercise: to show in their report, and to compare."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from vqalab.engine.facade import Assignment, SourceFile, Statement, Submission
-from vqalab_staff.grades.records import Excerpt
 from vqalab_staff.intake.versions import Work
 
 MAX_SHOWN = 40_000  # characters of code for one exercise
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """One statement of a student's code, numbered as their editor numbers it."""
+
+    file: str
+    cell: int | None
+    line: int
+    text: str
+    is_import: bool = False
 
 
 def statements_of(submission: Submission, name: str) -> Iterator[tuple[SourceFile, Statement]]:

@@ -1,6 +1,5 @@
 """Whose files are whose, in a folder of students or a download from Canvas or Moodle."""
 
-import re
 from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -59,20 +58,6 @@ class HandIn:
                     with item.open() as file:
                         stamps[assignment] = file.read(100).decode("utf-8-sig", "replace").strip()
         return stamps
-
-    def resubmissions(self) -> list[tuple[str, str]]:
-        """Pairs (later, earlier) of one file uploaded twice: Canvas renames x.py to x-1.py."""
-
-        def original(name: str) -> str:
-            return re.sub(r"-\d+(?=\.\w+$)", "", name.rpartition("/")[2])
-
-        names = sorted(self.uploads, key=lambda name: self.uploads[name], reverse=True)
-        return [
-            (later, earlier)
-            for index, later in enumerate(names)
-            for earlier in names[index + 1 :]
-            if original(later) == original(earlier)
-        ]
 
 
 def find_hand_ins(

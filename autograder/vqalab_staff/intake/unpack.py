@@ -5,11 +5,14 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from vqalab.engine.facade import MAX_FILE_BYTES, MAX_FILES, is_ignored
 from vqalab.files import write_atomically
+from vqalab_staff.archives import content_of, digest
 from vqalab_staff.intake.tree import DAMAGE, MAX_DEPTH, MB, Item, Refused, in_zip, on_disk
 from vqalab_staff.intake.unread import MAX_TEXT_BYTES, Unread, definitions
 
@@ -20,6 +23,9 @@ MAX_ZIPS = 100
 MAX_ITEMS = 100_000  # files and folders of any kind; what lies in an ignored folder is not counted
 MAX_SEARCHED = 200  # small files that are not code, in which definitions are looked for
 MAX_NOTES = 20
+# Of the other files that a person may want to read, such as a PDF. Further ones are only named.
+MAX_ATTACHMENTS = 200
+MAX_ATTACHED_BYTES = 100 * MB
 
 _OUR_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE)  # these say nothing about the student
 _OTHER_ARCHIVES = (".rar", ".7z", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
@@ -32,6 +38,8 @@ class Contents:
     files: dict[str, bytes] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what might have held work, and was not read
     unread: list[Unread] = field(default_factory=list)  # the files that are not code
+    attachments: dict[str, bytes] = field(default_factory=dict)  # those kept for a person
+    _room: int = 0  # bytes, for further attachments
     _used: dict[str, int] = field(default_factory=dict)  # of each limit
     _searched: int = 0
 
@@ -43,6 +51,23 @@ class Contents:
     @property
     def documents(self) -> list[Unread]:
         return [file for file in self.unread if file.may_hold_prose]
+
+    @property
+    def content(self) -> str:
+        """A digest of the code. Where there is none, of the sizes of the documents."""
+        if self.files:
+            return content_of(self.files)
+        return digest(repr(self._document_sizes).encode())
+
+    @property
+    def essence(self) -> str:
+        """What two hand-ins share if they are the same work. Empty if there is nothing in it."""
+        is_empty = not (self.files or self.unread or self.notes)
+        return "" if is_empty else f"{content_of(self.files)} {self._document_sizes}"
+
+    @property
+    def _document_sizes(self) -> list[int]:
+        return sorted(file.size for file in self.documents)
 
     def _spend(self, amount: int, limit: int, what: str) -> None:
         self._used[what] = self._used.get(what, 0) + amount
@@ -75,12 +100,16 @@ class Contents:
                 self._add_code(item, path)
             elif path.lower().endswith(_OTHER_ARCHIVES):
                 self.notes.append(f"{path} was not opened: of all archives, only zips are.")
+                self._attach(item, path)
             else:
                 self._add_unread(item, path)
         except DAMAGE as error:
             if getattr(error, "errno", None) in _OUR_FAULTS:
                 raise
             self.notes.append(f"{path} cannot be read: {_reason(error)}.")
+            if item.is_zip:
+                with suppress(*DAMAGE):
+                    self._attach(item, path)
 
     def _add_zip(self, item: Item, folder: str, zips: int) -> None:
         if zips > MAX_ZIP_DEPTH:
@@ -101,6 +130,15 @@ class Contents:
             with item.open() as file:
                 unread = replace(unread, defines=definitions(file.read(MAX_TEXT_BYTES)))
         self.unread.append(unread)
+        if not unread.is_data:
+            self._attach(item, path)
+
+    def _attach(self, item: Item, path: str) -> None:
+        if 0 < item.size <= self._room and len(self.attachments) < MAX_ATTACHMENTS:
+            assert item.open
+            with item.open() as file:
+                self.attachments[path] = _read_all(file)
+            self._room -= item.size
 
     def _add_code(self, item: Item, path: str) -> None:
         if item.size > MAX_FILE_BYTES:
@@ -109,11 +147,15 @@ class Contents:
         self._spend(item.size, MAX_CODE_BYTES, "MB of scripts and notebooks")
         assert item.open
         with item.open() as file:
-            content = b"".join(iter(lambda: file.read(MB), b""))
+            content = _read_all(file)
         if path in self.files:  # a zip may hold one name twice
             name = PurePosixPath(path)
             path = str(name.with_stem(f"{name.stem} ({len(self.files)})"))
         self.files[path] = content
+
+
+def _read_all(file: IO[bytes]) -> bytes:
+    return b"".join(iter(lambda: file.read(MB), b""))
 
 
 def _reason(error: Exception) -> str:
@@ -122,9 +164,9 @@ def _reason(error: Exception) -> str:
     return reason.replace("File is not a zip file", "it is cut short, or not a zip")[:200]
 
 
-def unpack(items: Iterable[Item]) -> Contents:
+def unpack(items: Iterable[Item], with_attachments: bool = False) -> Contents:
     """Collect the code in these items. Raises `Refused` past a limit."""
-    contents = Contents()
+    contents = Contents(_room=MAX_ATTACHED_BYTES if with_attachments else 0)
     for item in items:
         contents._add(item, "", 0)
     contents.files = dict(sorted(contents.files.items()))
@@ -134,7 +176,7 @@ def unpack(items: Iterable[Item]) -> Contents:
 
 
 def copy_out(files: dict[str, bytes], folder: Path) -> None:
-    """Put a hand-in's code on disk, for a person to read. `tree` has made the names harmless."""
+    """Put a hand-in's files on disk, for a person to read. `tree` has made the names harmless."""
     for path, content in files.items():
         write_atomically(folder / (path.replace(":", "_") if os.name == "nt" else path), content)
 

@@ -41,6 +41,10 @@ class Unread:
         return self.is_document or self.suffix in _PICTURES
 
     @property
+    def is_data(self) -> bool:
+        return self.suffix in _DATA
+
+    @property
     def may_be_text(self) -> bool:
         return self.size <= MAX_TEXT_BYTES and self.suffix not in _PICTURES | _DATA
 

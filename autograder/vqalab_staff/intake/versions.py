@@ -1,15 +1,21 @@
 """One student's submission, with the versions that are not to be graded set aside."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from vqalab.engine.facade import Course, Submission, assemble
-from vqalab_staff.grades.records import Decision
-from vqalab_staff.intake.hand_ins import HandIn
+from vqalab_staff.archives import digest
+from vqalab_staff.intake.copies import Copies, Copy
 from vqalab_staff.intake.tree import Refused
-from vqalab_staff.intake.unpack import Contents, unpack
 from vqalab_staff.intake.unread import Unread
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A version that a person chose. It knows its rivals by content, so hides no later hand-in."""
+
+    file: str
+    rivals: dict[str, str]  # the digest of each
 
 
 @dataclass
@@ -29,15 +35,6 @@ class Work:
         return answer == "" and not (self.documents or self.notes)
 
 
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
-
-
-def content_of(files: dict[str, bytes]) -> str:
-    """One digest for a hand-in's code, whatever its files are called."""
-    return digest("".join(sorted(map(digest, files.values()))).encode())
-
-
 def rivals(file: str, files: dict[str, bytes], course: Course) -> set[str]:
     """The other versions of a file: those whose answers it competes with, or mostly repeats."""
     answers = {path: set(assemble({path: files[path]}, course).holders) for path in files}
@@ -52,39 +49,14 @@ def _replaces(later: str, earlier: str, files: dict[str, bytes], course: Course)
     return are_helpers or earlier in rivals(later, files, course)
 
 
-def read_contents(hand_in: HandIn) -> Contents:
-    if hand_in.problem:
-        raise Refused(hand_in.problem)
-    try:
-        return unpack(hand_in.contents())
-    except PermissionError as error:
-        raise Refused(f"The folder cannot be read: {error.strerror}.") from error
-
-
-def _content(contents: Contents) -> str:
-    """It changes with the hand-in's code. Where there is none, with the sizes of its documents."""
-    if contents.files:
-        return content_of(contents.files)
-    return digest(repr(sorted(file.size for file in contents.documents)).encode())
-
-
-def content_in(hand_in: HandIn) -> str:
-    """As `Work.content`. Empty if the hand-in cannot be read."""
-    try:
-        return _content(read_contents(hand_in))
-    except Refused:
-        return ""
-
-
-def read_work(hand_in: HandIn, course: Course, decisions: Sequence[Decision] = ()) -> Work:
+def read_work(copies: Copies, copy: Copy, course: Course, choices: Sequence[Choice] = ()) -> Work:
     """Raises `Refused`, with the cause, where there is nothing to grade."""
-    contents = read_contents(hand_in)
+    contents = copies.read(copy)
     files, notes = dict(contents.files), contents.notes
-    # The last choice stands. It knows its rivals by content, so it cannot hide a later hand-in.
-    for choice in reversed(decisions):
-        if choice.kind == "choose" and choice.subject in files:
-            files = {p: text for p, text in files.items() if choice.value.get(p) != digest(text)}
-    for later, earlier in hand_in.resubmissions():
+    for choice in reversed(choices):  # the last one stands
+        if choice.file in files:
+            files = {p: text for p, text in files.items() if choice.rivals.get(p) != digest(text)}
+    for later, earlier in copy.resubmissions():
         if {later, earlier} <= files.keys() and _replaces(later, earlier, files, course):
             if files[earlier] != files[later]:
                 notes.append(f"{later} was uploaded after {earlier}, and is graded in its place.")
@@ -100,7 +72,7 @@ def read_work(hand_in: HandIn, course: Course, decisions: Sequence[Decision] = (
         cause = " ".join(notes + (submission.notes if files or not notes else []))
         found = ", ".join([path for path in (*files, *contents.others) if path not in cause][:5])
         raise Refused(f"{cause} It holds: {found}." if found else cause)
-    return Work(submission, files, notes, contents.documents, _content(contents))
+    return Work(submission, files, notes, contents.documents, contents.content)
 
 
 def _other_versions(

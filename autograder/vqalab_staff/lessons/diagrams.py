@@ -9,6 +9,7 @@ from vqalab.errors import UsageError
 
 # A markdown image on a line of its own, whose address is a file and not a URL.
 _PICTURE = re.compile(r"^(!\[[^\]]*\])\(([^():\n]+)\.(png|jpe?g)\)$", re.MULTILINE | re.IGNORECASE)
+_ADDRESS = re.compile(r"^(!\[[^\]]*\])\([^()\n]*\)$", re.MULTILINE)
 # In the kit, this leads from a lesson to the package, so an editor finds the picture there too.
 _PACKAGE = "../vqalab/"
 
@@ -28,3 +29,8 @@ def embed_pictures(markdown: str, folder: Path, lesson: str) -> str:
         return f"{label}(data:image/{kind};base64,{base64.b64encode(content).decode()})"
 
     return _PICTURE.sub(embedded, markdown)
+
+
+def without_pictures(markdown: str) -> str:
+    """What a lesson's prose has in common as a script and as a notebook."""
+    return _ADDRESS.sub(r"\1", markdown).strip()

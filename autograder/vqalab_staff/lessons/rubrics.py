@@ -2,14 +2,22 @@
 
 import math
 import re
+from dataclasses import dataclass
 
 from vqalab.engine.facade import Course
-from vqalab_staff.grades.records import Criterion
 from vqalab_staff.lessons.stubs import read_lesson
 
 _CELL = re.compile(r"^# %%(?=\s|$)", re.MULTILINE)
 _PROBLEM = re.compile(r"""[^\n]*\bproblem=["'](\w+)["']""")
 _CRITERION = re.compile(r"[-*] +(\d*\.?\d+)(?: +points?)?: *(.*)")
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """One line of an open problem's rubric."""
+
+    points: float
+    text: str
 
 
 def read_rubrics(course: Course) -> tuple[dict[str, list[Criterion]], list[str]]:

@@ -14,14 +14,16 @@ from traitlets.config import Config, PyFileConfigLoader
 from vqalab.errors import UsageError
 from vqalab_staff.archives import TEMPLATES
 
+CONFIG_FILE = "nbgrader_config.py"
+
 
 def load_config(root: Path) -> Config:
     """The course's `nbgrader_config.py`, else the one that `vqalab-staff init` would write."""
     # nbgrader runs `alembic` to start a gradebook, and our environment may not be activated.
     if (scripts := sysconfig.get_path("scripts")) not in os.get_exec_path():
         os.environ["PATH"] = os.pathsep.join([scripts, *os.get_exec_path()])
-    folder = root if (root / "nbgrader_config.py").exists() else TEMPLATES / "course"
-    loader = PyFileConfigLoader("nbgrader_config.py", path=str(folder))
+    folder = root if (root / CONFIG_FILE).exists() else TEMPLATES / "course"
+    loader = PyFileConfigLoader(CONFIG_FILE, path=str(folder))
     try:
         config = loader.load_config()
     except Exception as error:  # the file is Python, and may raise anything

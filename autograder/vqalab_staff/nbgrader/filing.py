@@ -1,4 +1,4 @@
-"""The judge's marks in nbgrader's gradebook, for formgrader, `generate_feedback` and `export`."""
+"""A hand-in as a submission of nbgrader's, for formgrader and `generate_feedback`."""
 
 import functools
 import re
@@ -8,19 +8,17 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_output
-from nbgrader.api import Grade, Gradebook, MissingEntry, SubmittedAssignment, SubmittedNotebook
+from nbgrader.api import Gradebook, MissingEntry, SubmittedAssignment
 from nbgrader.coursedir import CourseDirectory
 from sqlalchemy.engine import make_url
 
-from vqalab.engine.facade import Assignment, Course, Result, Verdict, is_ignored
+from vqalab.engine.facade import Assignment, Course, Result, Verdict, is_ignored, looks_at
 from vqalab.errors import UsageError, printable
 from vqalab_staff.archives import notebook_path, write_folder
-from vqalab_staff.lessons.saved_cells import read_cells as read_cells
+from vqalab_staff.lessons.saved_cells import read_cells
 from vqalab_staff.lessons.stubs import TEXT_STUB
 from vqalab_staff.nbgrader.config import load_config
 from vqalab_staff.nbgrader.restore import find_answers, is_hidden, restore
-from vqalab_staff.release.autograde import describe
-from vqalab_staff.release.plugins import late_penalty
 
 # In a folder under submitted/ that vqalab made. Any other is a student's own, and is left alone.
 _OUR_COPY = ".vqalab-copy"
@@ -54,59 +52,34 @@ def require_release(course: Course, root: Path) -> None:
             )
 
 
-def write_marks(
-    course: Course,
-    root: Path,
-    result: Result,
-    files: dict[str, bytes],
-    submitted: datetime | None,
-    lateness: bool = True,
+def file_hand_in(
+    course: Course, root: Path, result: Result, files: dict[str, bytes], submitted: datetime | None
 ) -> None:
-    """Record one student's automatic marks. What a person entered in formgrader stays.
-
-    Without `lateness`, the penalty and a time that the gradebook has are left to
-    `grades.formgrader`, which knows the decisions.
-    """
+    """Put the notebooks, with the verdicts in them, where nbgrader looks. It records no mark."""
     require_release(course, root)
     if result.student in ("", ".", "..") or re.search(r"[/\\]", result.student):
         raise UsageError(f"nbgrader cannot have a student called '{result.student}'.")
-    # The files that were graded come first.
-    names = sorted(files, key=lambda name: (name not in result.files, name))
+    if result.status != "graded":
+        return
+    names = sorted(files, key=lambda name: (name not in result.files, name))  # the graded first
     versions = [read_cells(name, files[name]) for name in names if not is_ignored(name)]
     verdicts = {verdict.name: verdict for verdict in result.verdicts}
     with open_gradebook(root) as gradebook:
         for assignment in course.assignments:
             release = nbformat.read(root / notebook_path("release", assignment.name), as_version=4)
-            notebook = _combine(versions, release) if result.status == "graded" else None
-            if notebook:
-                earlier = _add_verdicts(root, result.student, assignment, notebook, verdicts)
+            if notebook := _combine(versions, release):
+                _add_verdicts(root, result.student, assignment, notebook, verdicts)
                 time = _file_away(root, result.student, assignment, notebook, submitted)
                 entry = _submission(gradebook, assignment, result.student)
-                if lateness or not entry.timestamp:
-                    entry.timestamp = time.replace(tzinfo=None) if time else None  # it is in UTC
-                _record_verdicts(entry.notebooks[0], verdicts)
-                _record_problems(entry.notebooks[0], notebook, release, earlier)
+                if time and not entry.timestamp:
+                    entry.timestamp = time.replace(tzinfo=None)  # it is in UTC
                 gradebook.db.commit()
-                if lateness:
-                    entry.notebooks[0].late_submission_penalty = late_penalty(
-                        course.late, entry.score, entry.total_seconds_late
-                    )
-            elif result.status == "unreadable":
-                _withdraw(gradebook, assignment, result.student)
-            gradebook.db.commit()
 
 
-def manual_marks(course: Course, root: Path) -> dict[str, dict[str, float]]:
-    """What was entered in formgrader for the open problems, by student."""
-    require_release(course, root)
-    problems = {name for assignment in course.assignments for name in assignment.open_problems}
-    marks: dict[str, dict[str, float]] = {}
-    with open_gradebook(root) as gradebook:
-        by_hand = Grade.manual_score.isnot(None) | Grade.extra_credit.isnot(None)
-        for grade in gradebook.db.query(Grade).filter(by_hand):
-            if grade.name in problems:
-                marks.setdefault(grade.student.id, {})[grade.name] = grade.score
-    return marks
+def describe(verdict: Verdict) -> str:
+    """What stands below its hidden cell."""
+    lines = [f"{verdict.name}: {verdict.status_in_words}", verdict.message, *looks_at(verdict)]
+    return printable("\n".join(filter(None, lines)))
 
 
 def untagged(markdown: str) -> str:
@@ -158,8 +131,8 @@ def _add_verdicts(
     assignment: Assignment,
     notebook: NotebookNode,
     verdicts: dict[str, Verdict],
-) -> dict[str, NotebookNode]:
-    """Put each verdict under its hidden cell. Returns the cells of the run before, by id."""
+) -> None:
+    """Put each verdict under its hidden cell."""
     file = _folder(root, "autograded", student, assignment) / f"{assignment.name}.ipynb"
     earlier = {c.get("id"): c for c in nbformat.read(file, 4).cells} if file.is_file() else {}
     for cell in filter(is_hidden, notebook.cells):
@@ -167,7 +140,6 @@ def _add_verdicts(
             cell.outputs = [new_output("stream", name="stdout", text=describe(verdicts[cell.id]))]
         elif cell.id in earlier:  # this run was narrowed with -k
             cell.outputs = earlier[cell.id].outputs
-    return earlier
 
 
 def _file_away(
@@ -189,48 +161,3 @@ def _file_away(
         write_folder(handed_in, {_OUR_COPY: b""} | files)
     write_folder(_folder(root, "autograded", student, assignment), files)
     return stamp
-
-
-def _record_verdicts(entry: SubmittedNotebook, verdicts: dict[str, Verdict]) -> None:
-    for grade in entry.grades:
-        if grade.name in verdicts:
-            grade.auto_score = verdicts[grade.name].score
-            if grade.manual_score is None:  # a mark by hand may be waiting for a second look
-                grade.needs_manual_grade = False
-    for comment in entry.comments:
-        if verdict := verdicts.get(comment.name.removeprefix("answer-")):
-            passed = verdict.status == "passed"
-            comment.auto_comment = None if passed else untagged(printable(verdict.headline))
-
-
-def _record_problems(
-    entry: SubmittedNotebook,
-    notebook: NotebookNode,
-    release: NotebookNode,
-    earlier: dict[str, NotebookNode],
-) -> None:
-    """Ask for a person where there is an answer that has no mark, or has changed since."""
-    stubs = {cell.source.strip() for cell in release.cells}
-    grades = {grade.name: grade for grade in entry.grades}
-    comments = {comment.name: comment for comment in entry.comments}
-    for cell, below in zip(notebook.cells, [*notebook.cells[1:], None], strict=True):
-        if cell.cell_type == "markdown" and (grade := grades.get(cell.id)):
-            # A student may leave the stub as it is, and answer in a new cell below it.
-            blank = cell.source == TEXT_STUB and (below is None or below.source in stubs)
-            comments[cell.id].auto_comment = "No response." if blank else None
-            grade.auto_score = 0 if blank else None
-            if grade.manual_score is None:
-                grade.needs_manual_grade = not blank
-            elif cell.id in earlier and earlier[cell.id].source.strip() != cell.source:
-                grade.needs_manual_grade = True
-
-
-def _withdraw(gradebook: Gradebook, assignment: Assignment, student: str) -> None:
-    """An earlier hand-in's automatic marks must not pass for those of an unreadable one."""
-    try:
-        entry = gradebook.find_submission_notebook(assignment.name, assignment.name, student)
-    except MissingEntry:
-        return
-    for grade in entry.grades:
-        if grade.name in assignment.exercises or grade.name in assignment.gates:
-            grade.auto_score, grade.needs_manual_grade = None, True

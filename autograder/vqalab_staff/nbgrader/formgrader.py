@@ -1,275 +1,282 @@
-"""One grade, here and in nbgrader's gradebook.
+"""Formgrader as a place to enter marks. The grades folder owns them.
 
-The decisions are the truth, and the gradebook shows them. `Book.agreed` holds what the gradebook
-showed when it was last seen. What has changed there since, a person changed: it becomes a decision.
+`read_entries` makes a decision of each entry that is new; `Book.seen` holds those that are not.
+`show_marks` puts the folder's marks where nbgrader keeps automatic ones, and clears an entry that
+no longer counts, as it would hide them.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import timedelta, timezone
+from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from vqalab.engine.facade import Assignment
-from vqalab.errors import printable
-from vqalab_staff.grades.marks import Marks
+from vqalab.errors import UsageError, printable
+from vqalab_staff.grades.book import Book
+from vqalab_staff.grades.marks import Marks, points_of
 from vqalab_staff.grades.records import FORMGRADER, Kind
 from vqalab_staff.nbgrader.filing import has_gradebook, open_gradebook, untagged
-from vqalab_staff.nbgrader.tables import Entry, Fields, Rule, Sheet, Tables, plain_errors
+from vqalab_staff.nbgrader.owners import register
+from vqalab_staff.nbgrader.tables import (
+    ENTERED,
+    Fields,
+    Released,
+    Submitted,
+    Tables,
+    kind_of,
+    plain_errors,
+)
 from vqalab_staff.people.sheet import as_text
 from vqalab_staff.people.times import show_time
 
-if TYPE_CHECKING:
-    from vqalab_staff.grades.book import Book
-
-_ROUNDING = 1e-3  # penalties that differ by less are the same
+_DECIMALS = 4
+_CODE_CELL = "answer-"  # and the exercise's name: the cell that takes its comment
 
 
-class Formgrader:
-    def __init__(self, book: "Book") -> None:
-        self.book, self.course = book, book.run.course
-        self.root = Path(book.run.request.nbgrader or "")
-        self.concerns: dict[str, list[str]] = defaultdict(list)  # by student
-        self.warnings: list[str] = []
-        self.sheets: dict[str, Sheet] = {}  # by assignment
-        self.entries: dict[str, dict[str, Entry]] = defaultdict(dict)  # by student and assignment
+def read_entries(book: Book, root: Path) -> None:
+    """Nothing is written."""
+    if not has_gradebook(root):
+        _warn(
+            book,
+            f"There is no gradebook of nbgrader's in {root}. What was entered there counts as far "
+            "as it was read before.",
+        )
+        return
+    with plain_errors(), open_gradebook(root) as gradebook:
+        for assignment, released, student, submitted in _submissions(book, Tables(gradebook)):
+            _Reading(book, assignment, released, student, submitted).take_all()
 
-    def take_in(self) -> None:
-        """Turn what was changed in the gradebook into decisions. Nothing is written."""
-        if not has_gradebook(self.root):
-            self.warnings.append(
-                f"There is no gradebook of nbgrader's in {self.root}. Its marks stand as they were "
-                "last read, and it learns of new decisions at the next `regrade` that finds it."
-            )
-            return
-        with plain_errors(), open_gradebook(self.root) as gradebook:
+
+def show_marks(book: Book) -> None:
+    """After the folder is saved. Its marks stand also if this fails."""
+    root = Path(book.run.request.nbgrader or "")
+    if not has_gradebook(root):
+        return
+    try:
+        book.warnings += register(root, book.store.folder)
+        with plain_errors(), open_gradebook(root) as gradebook:
             tables = Tables(gradebook)
-            for assignment in self.course.assignments:
-                sheet = tables.sheet(assignment.name)
-                self._compare_release(assignment, sheet)
-                if sheet:
-                    self.sheets[assignment.name] = sheet
-                    for student, entry in tables.entries(sheet).items():
-                        self.entries[student][assignment.name] = entry
-        for student in self.book.run.students:
-            marks = self.book.marks_from(self.book.store.record(student))
-            self._compare_presence(marks)
-            for assignment, entry, wanted, _ in self._views(marks):
-                self._take_edits(marks, assignment, entry, wanted)
-
-    @contextmanager
-    def told(self) -> Iterator[None]:
-        """Write the marks into the gradebook. They count once the block has ended well."""
-        if not self.sheets:
-            yield
-            return
-        with plain_errors(), open_gradebook(self.root) as gradebook:
-            tables = Tables(gradebook)
-            tables.install_trigger()
-            for assignment in self.course.assignments:
-                if sheet := self.sheets.get(assignment.name):
-                    _update_release(tables, assignment, sheet)
-            for student in self.book.run.students:
-                marks = self.book.marks(student)
-                for assignment, entry, wanted, rule in self._views(marks):
-                    tables.write(entry, wanted, rule)
-                    self._agree(marks, assignment, entry, wanted, rule.adjustment)
-                    if marks.record.name and not entry.has_name:
-                        tables.set_name(student, *_first_and_last(marks.record.name))
-            yield
+            tables.migrate()
+            secret = book.secret_rubrics()
+            for assignment in book.run.course.assignments:
+                _update_release(tables, assignment)
+            for assignment, _, student, submitted in _submissions(book, tables):
+                marks = book.marks(student).without_rubrics(secret)
+                _show(book, tables, assignment, marks, submitted)
             gradebook.db.commit()
+        book.save()
+    except (UsageError, OSError) as error:
+        _warn(book, f"Formgrader does not show these marks yet; `regrade` tries again. {error}")
 
-    def _compare_release(self, assignment: Assignment, sheet: Sheet | None) -> None:
-        cells = set(sheet.points if sheet else ()) - set(self.book.run.omitted)
-        if not sheet or cells != set(_points_of(assignment)):
-            self.warnings.append(
-                f"nbgrader has other exercises for {assignment.name} than course.toml, so its "
-                "totals differ from these. Run `vqalab-staff release`, then `regrade`."
-            )
-        elif sheet.due and assignment.due and sheet.due != assignment.due:
-            self.warnings.append(
-                f"nbgrader has {assignment.name} due {show_time(sheet.due)}, but course.toml's "
-                "date counts on both sides. `vqalab-staff release` gives it to nbgrader."
-            )
 
-    def _compare_presence(self, marks: Marks) -> None:
-        entries = self.entries[marks.record.student]
-        for assignment in (a for a in self.course.assignments if a.name in self.sheets):
-            entry = entries.get(assignment.name)
-            earned = sum(marks.scores.get(name, 0) for name in _points_of(assignment))
-            if not entry and (earned or (marks.adjustment and not entries)):
-                concern = f"Has marks for {assignment.name} that nbgrader's gradebook lacks."
-            elif (
-                entry
-                and marks.status in ("missing", "unreadable")
-                and any(self.sheets[assignment.name].sums(entry.fields))
-            ):
-                concern = f"Has no score here, but nbgrader has marks for {assignment.name}."
-            else:
+def _warn(book: Book, warning: str) -> None:
+    if warning not in book.warnings:
+        book.warnings.append(warning)
+
+
+def _submissions(
+    book: Book, tables: Tables
+) -> Iterator[tuple[Assignment, Released, str, Submitted]]:
+    for assignment in book.run.course.assignments:
+        released = tables.released(assignment.name)
+        cells = set(released.points if released else ()) - set(book.run.omitted)
+        if not released or cells != set(points_of(assignment)):
+            _warn(
+                book,
+                f"nbgrader has other exercises for {assignment.name} than course.toml. "
+                "Run `vqalab-staff release`, then `regrade`.",
+            )
+        elif released.due and assignment.due and released.due != assignment.due:
+            _warn(
+                book,
+                f"nbgrader has {assignment.name} due {show_time(released.due)}, but course.toml's "
+                "date counts. `vqalab-staff release` gives it to nbgrader.",
+            )
+        if released:
+            for student, submitted in sorted(tables.submissions(released).items()):
+                if student in book.run.students:
+                    yield assignment, released, student, submitted
+
+
+def _seen(book: Book, student: str, assignment: Assignment, submitted: Submitted) -> Fields:
+    """The entries that were read before, and under "shown" the last decision that was shown."""
+    own = book.seen.setdefault(student, {})
+    if own.get(assignment.name, {}).get("id") != submitted.id:  # the submission is new to us
+        own[assignment.name] = {"id": submitted.id, "shown": 0}
+    return own[assignment.name]
+
+
+def _name_in(key: str) -> str:
+    return key.partition(":")[2].removeprefix(_CODE_CELL)
+
+
+def _counting(marks: Marks, key: str) -> Any:
+    """What an entry in this field would be, if it were what counts in the folder."""
+    kind, name = kind_of(key), _name_in(key)
+    if kind == "mark":
+        return marks.by_hand[name].value if name in marks.by_hand else None
+    return (marks.extra if kind == "extra" else marks.comments).get(name)
+
+
+def _tidy(entry: Any) -> Any:
+    return entry.replace("\r\n", "\n").strip() if isinstance(entry, str) else entry
+
+
+class _Reading:
+    """One submission's entries."""
+
+    def __init__(
+        self,
+        book: Book,
+        assignment: Assignment,
+        released: Released,
+        student: str,
+        submitted: Submitted,
+    ) -> None:
+        self.book, self.assignment, self.released = book, assignment, released
+        self.entries = submitted.entries
+        self.seen = _seen(book, student, assignment, submitted)
+        self.record = book.store.record(student)
+
+    def take_all(self) -> None:
+        if not (self.record.settings and self.record.fits(self.book.run.course)):
+            return  # they are read once the student is graded
+        names = points_of(self.assignment)
+        keys = {*self.entries, *(key for key in self.seen if kind_of(key) in ENTERED)}
+        for key in sorted(keys, reverse=True):
+            before, now = self.seen.get(key), self.entries.get(key)
+            if before == now:
                 continue
-            self.concerns[marks.record.student].append(concern)
-
-    def _views(self, marks: Marks) -> Iterator[tuple[Assignment, Entry, Fields, Rule]]:
-        """For each of a student's submissions: what the gradebook should hold."""
-        entries = self.entries[marks.record.student] if marks.status == "graded" else {}
-        assignments = [a for a in self.course.assignments if a.name in entries]
-        left = round(sum(d.value for d in marks.decisions if d.kind == "adjust"), 4)
-        for assignment in assignments:
-            timing = marks.timings.get(assignment.name)
-            share = timing.share if timing else 0
-            # nbgrader exports no assignment below 0, so a large deduction goes on to the next.
-            kept = marks.earned(assignment) * (1 - share)
-            taken = left if assignment is assignments[-1] else max(left, -kept)
-            left -= taken
-            entry, rule = entries[assignment.name], Rule(share, round(taken, 4))
-            yield assignment, entry, self._wanted(marks, assignment, entry, rule), rule
-
-    def _wanted(self, marks: Marks, assignment: Assignment, entry: Entry, rule: Rule) -> Fields:
-        record, sheet = marks.record, self.sheets[assignment.name]
-        wanted: Fields = {}
-        for name in _points_of(assignment):
-            by_hand = marks.by_hand.get(name)
-            automatic: float | None
-            if name not in assignment.open_problems:
-                automatic = record.kept[name].verdict.score
+            if key == "extension":
+                self._take_extension(now)
+            elif _name_in(key) in names:
+                self._take(key, before, _tidy(now))
             else:
-                automatic = 0 if name in record.blank else None
-            extra = marks.extra.get(name, 0) + _carried(rule.adjustment, assignment, name)
-            said = [*_reasons(marks, assignment, name), marks.comments.get(name, "")]
-            wanted |= {
-                f"auto:{name}": automatic,
-                f"mark:{name}": by_hand.value if by_hand else None,
-                f"extra:{name}": round(extra, 4) or None,
-                f"waits:{name}": name in marks.outgrown if by_hand else automatic is None,
-                _comment_key(assignment, name): "\n\n".join(filter(None, said)) or None,
-            }
-        if timing := marks.timings.get(assignment.name):
-            submitted = timing.submitted and timing.submitted.astimezone(timezone.utc).isoformat()
-            extension = timing.due.astimezone(timezone.utc) - (sheet.due or assignment.due)  # type: ignore[operator]
-            wanted |= {"timestamp": submitted, "extension": extension.total_seconds() or None}
-        wanted = {key: value for key, value in wanted.items() if key in entry.fields}
-        return wanted | {"penalty": rule.penalty(*sheet.sums(entry.fields | wanted))}
+                continue  # -k has left it out
+            self.seen[key] = now
 
-    def _take_edits(
-        self, marks: Marks, assignment: Assignment, entry: Entry, wanted: Fields
-    ) -> None:
-        agreed = self.book.agreed.get(marks.record.student, {}).get(assignment.name, {})
-        if agreed.get("id") != entry.id:  # the gradebook, or this submission in it, is new to us
-            agreed = {}
-        edits = {
-            key: value
-            for key, value in entry.fields.items()
-            if key in wanted and value not in (agreed.get(key), wanted[key])
-        }
-        for name in _points_of(assignment):
-            self._take_mark(marks, name, entry, edits, agreed)
-            if f"extra:{name}" in edits:
-                carried = _carried(agreed.get("adjustment", 0), assignment, name)
-                extra = round((edits[f"extra:{name}"] or 0) - carried, 4)
-                if extra != marks.extra.get(name, 0):
-                    self._decide(marks, "extra", name, extra)
-            if _comment_key(assignment, name) in edits:
-                comment = (edits[_comment_key(assignment, name)] or "").replace("\r\n", "\n")
-                for reason in _reasons(marks, assignment, name):
-                    comment = comment.replace(reason, "", 1)
-                if comment.strip() != marks.comments.get(name, ""):
-                    self._decide(marks, "comment", name, comment.strip())
-        # A time that is known here stands: `nbgrader autograde` resets its own to the file's.
-        if wanted.get("timestamp"):
-            edits.pop("timestamp", None)
-        self._take_lateness(marks, assignment, entry, edits)
-        self._agree(marks, assignment, entry, {}, agreed.get("adjustment", 0))
-
-    def _take_mark(
-        self, marks: Marks, name: str, entry: Entry, edits: Fields, agreed: Fields
-    ) -> None:
-        ours, key = marks.by_hand.get(name), f"mark:{name}"
-        is_confirmed = agreed.get(f"waits:{name}") and edits.get(f"waits:{name}") is False
-        if not (key in edits or (is_confirmed and ours and ours.value == entry.fields[key])):
+    def _take(self, key: str, before: Any, now: Any) -> None:
+        kind, name = kind_of(key), _name_in(key)
+        marks = self.book.marks_from(self.record)
+        counting = _counting(marks, key)
+        if kind == "extra":
+            before, now = (
+                self._without_adjustment(name, before),
+                self._without_adjustment(name, now),
+            )
+        if now is None:
+            is_taken_back = counting is not None and _holds(before, counting)
+            if not is_taken_back or (kind == "mark" and marks.waits_on(name)):
+                return  # vqalab has cleared it
+        elif now == counting and not (kind == "mark" and marks.waits_on(name)):
             return
-        # A change to the mark that came from a partner is for this member alone.
-        is_own = ours and (ours.student != marks.record.student or not ours.is_shared)
-        shared = False if is_own else None
-        self.book.mark(marks.record, name, entry.fields[key], by=FORMGRADER, shared=shared)
-        if ours and not agreed:  # nobody knows which came last, so `mark` stands
-            again = {"shared": shared, "criteria": ours.criteria}
-            self.book.mark(marks.record, name, ours.value, ours.reason, ours.by, **again)
+        if kind == "mark":
+            self._take_mark(marks, name, now)
+        elif kind == "extra":
+            self._decide("extra", name, now or 0)
+        else:
+            self._decide("comment", name, now or "")
 
-    def _take_lateness(
-        self, marks: Marks, assignment: Assignment, entry: Entry, edits: Fields
-    ) -> None:
-        name, sheet = assignment.name, self.sheets[assignment.name]
-        if "extension" in edits and sheet.due:
-            until = sheet.due + timedelta(seconds=edits["extension"] or 0)
-            self._decide(marks, "extend", name, until.isoformat(), is_local=False)
-        if edits.get("timestamp"):
-            self._decide(marks, "handed-in", name, edits["timestamp"], is_local=False)
-        if entry.rule and "penalty" in edits and assignment.due:
-            code, written = sheet.sums(entry.fields)
-            earned = code + written - entry.rule.adjustment
-            excess = edits["penalty"] - entry.rule.penalty(code, written)
-            if abs(excess) > _ROUNDING and earned > 0:
-                self._decide(marks, "penalty", name, min(1, max(0, edits["penalty"] / earned)))
+    def _without_adjustment(self, name: str, extra: float | None) -> float | None:
+        """Folders of format 1 wrote their adjustments into the first cell's extra credit."""
+        if extra is None or name != _first_cell(self.assignment):
+            return extra
+        return round(extra - self.seen.get("adjustment", 0), _DECIMALS)
 
-    def _decide(self, marks: Marks, kind: Kind, subject: str, value: Any, **more: Any) -> None:
-        self.book.decide(kind, marks.record.student, subject, value, by=FORMGRADER, **more)
+    def _take_mark(self, marks: Marks, name: str, points: float | None) -> None:
+        # A mark that is this member's alone stays so.
+        shared = marks.by_hand[name].shared if name in marks.by_hand else None
+        shown = self.seen.get("shown")
+        self.book.mark(self.record, name, points, by=FORMGRADER, shared=shared, sheet=shown)
 
-    def _agree(
-        self, marks: Marks, assignment: Assignment, entry: Entry, written: Fields, adjustment: float
-    ) -> None:
-        held = {
-            key: value
-            for key, value in (entry.fields | written).items()
-            if value is not None and not key.startswith("auto:")
-        }
-        own = self.book.agreed.setdefault(marks.record.student, {})
-        own[assignment.name] = dict(sorted(held.items()), id=entry.id, adjustment=adjustment)
+    def _take_extension(self, seconds: float | None) -> None:
+        if self.released.due:
+            until = self.released.due + timedelta(seconds=seconds or 0)
+            self._decide("extend", self.assignment.name, until.isoformat(), is_local=False)
+
+    def _decide(self, kind: Kind, subject: str, value: Any, **more: Any) -> None:
+        self.book.decide(kind, self.record.student, subject, value, by=FORMGRADER, **more)
 
 
-def _update_release(tables: Tables, assignment: Assignment, sheet: Sheet) -> None:
-    for name, points in _points_of(assignment).items():
-        if sheet.points.get(name, points) != points:
-            tables.set_points(sheet, name, points)
-    if assignment.due and not sheet.due:
-        tables.set_due(sheet, assignment.due)
+def _holds(entry: Any, counting: Any) -> bool:
+    return counting in _tidy(entry) if isinstance(entry, str) else entry == counting
 
 
-def _points_of(assignment: Assignment) -> dict[str, float]:
-    return {**assignment.exercises, **assignment.gates, **assignment.open_problems}
+def _show(
+    book: Book, tables: Tables, assignment: Assignment, marks: Marks, submitted: Submitted
+) -> None:
+    student = marks.record.student
+    seen = _seen(book, student, assignment, submitted)
+    names = points_of(assignment)
+    overruled = [
+        key
+        for key, entry in submitted.entries.items()
+        if _name_in(key) in names and entry == seen.get(key) and not _stands(marks, key, entry)
+    ]
+    tables.write(submitted, dict.fromkeys(overruled))
+    tables.write(submitted, _display(book, assignment, marks, submitted))
+    if marks.record.name and not submitted.has_name:
+        tables.set_name(student, *_first_and_last(marks.record.name))
+    read = {key: entry for key, entry in sorted(seen.items()) if kind_of(key) in ENTERED}
+    kept = {key: entry for key, entry in read.items() if key not in overruled and entry is not None}
+    book.seen[student][assignment.name] = kept | {"id": submitted.id, "shown": book.last_saved}
 
 
-def _carrier(assignment: Assignment) -> str:
-    """nbgrader has marks on cells only, so this cell carries the adjustments, as extra credit."""
-    return next(iter(_points_of(assignment)))
+def _stands(marks: Marks, key: str, entry: Any) -> bool:
+    """A mark that waits is cleared too, so that the same number can be entered again."""
+    is_doubted = kind_of(key) == "mark" and marks.waits_on(_name_in(key))
+    return _tidy(entry) == _counting(marks, key) and not is_doubted
 
 
-def _carried(adjustment: float, assignment: Assignment, name: str) -> float:
-    return adjustment if name == _carrier(assignment) else 0
+def _display(book: Book, assignment: Assignment, marks: Marks, submitted: Submitted) -> Fields:
+    """The cells' scores less the penalty come to the assignment's total."""
+    fields: Fields = {}
+    for name in points_of(assignment):
+        score, extra = marks.scores.get(name), submitted.entries.get(f"extra:{name}", 0)
+        fields[f"auto:{name}"] = None if score is None else round(score - extra, _DECIMALS)
+        fields[f"waits:{name}"] = score is None or marks.waits_on(name)
+        cell = name if name in assignment.open_problems else _CODE_CELL + name
+        said = "\n\n".join(filter(None, _said_about(name, assignment, marks)))
+        fields[f"said:{cell}"] = untagged(printable(said)) or None
+    total = marks.by_assignment(book.run.course)[assignment.name]
+    fields["penalty"] = round(marks.earned(points_of(assignment)) - total, _DECIMALS)
+    if (timing := marks.timings.get(assignment.name)) and timing.submitted:
+        fields["timestamp"] = timing.submitted
+    return fields
 
 
-def _comment_key(assignment: Assignment, name: str) -> str:
-    return f"comment:{name}" if name in assignment.open_problems else f"comment:answer-{name}"
+def _said_about(name: str, assignment: Assignment, marks: Marks) -> Iterator[str]:
+    """A gate and an adjustment have no cell for a comment, so the first cell has theirs."""
+    for verdict in marks.verdicts:
+        if verdict.name == name and verdict.status != "passed":
+            yield verdict.headline
+    problem = next((each for each in marks.open_problems if each.name == name), None)
+    yield problem.comment if problem else marks.comments.get(name, "")
+    for text, mark, most in problem.criteria if problem else ():
+        yield f"{mark:g} of {most:g}: {text}"
+    if name == _first_cell(assignment):
+        gates = (gate for gate in assignment.gates if gate != name and gate in marks.comments)
+        yield from (f"{gate}: {marks.comments[gate]}" for gate in gates)
+        yield from (f"{d.value:+g}: {d.reason}" for d in marks.decisions if d.kind == "adjust")
 
 
-def _reasons(marks: Marks, assignment: Assignment, name: str) -> list[str]:
-    """What the student is told in this cell about our decisions. A gate has no cell to say it."""
-    reasons = []
-    if own := marks.by_hand.get(name):
-        reasons.append(own.reason)
-        reasons += [f"{mark:g} of {most:g}: {text}" for text, mark, most in own.criteria or []]
-    if name == _carrier(assignment):
-        gates = (marks.by_hand[gate] for gate in assignment.gates if gate in marks.by_hand)
-        gates = (each for each in gates if each.subject != name)  # a project may be the carrier
-        reasons += [f"{d.subject}: {d.reason}" for d in gates if d.reason]
-        reasons += [f"{d.value:+g}: {d.reason}" for d in marks.decisions if d.kind == "adjust"]
-    return [untagged(printable(reason)) for reason in reasons if reason]
+def _first_cell(assignment: Assignment) -> str:
+    return next(iter(points_of(assignment)))
+
+
+def _update_release(tables: Tables, assignment: Assignment) -> None:
+    if not (released := tables.released(assignment.name)):
+        return
+    for name, points in points_of(assignment).items():
+        if released.points.get(name, points) != points:
+            tables.set_points(released, name, points)
+    if assignment.due and not released.due:
+        tables.set_due(released, assignment.due)
 
 
 def _first_and_last(name: str) -> tuple[str, str]:
-    """Without commas or quotes, which nbgrader's export does not escape."""
-    words = untagged(printable(name)).replace('"', "'").split()
+    words = untagged(printable(name)).split()
     last, comma, first = " ".join(words).partition(",")
     if not comma:
         first, _, last = last.rpartition(" ")
-    return as_text(first.replace(",", "").strip()), as_text(last.strip())
+    return as_text(first.strip()), as_text(last.strip())

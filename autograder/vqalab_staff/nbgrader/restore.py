@@ -10,6 +10,7 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from vqalab.kit.cells import defined_in
+from vqalab_staff.lessons.diagrams import without_pictures
 
 NOT_FOUND = "*The cell for this answer was not found. Look for it above.*"
 
@@ -28,12 +29,16 @@ def find_answers(cells: list[NotebookNode], release: NotebookNode) -> dict[str, 
                 if cell.cell_type == "code" and name in defined_in(cell.source)
             ]
         else:
-            question = release.cells[index - 1].source.strip()
+            question = without_pictures(release.cells[index - 1].source)
             places = [
                 place
                 for place, cell in enumerate(cells)
                 if model.id in (cell.get("id"), cell.metadata.get("problem"), _grade_id(cell))
-            ] or [place + 1 for place, cell in enumerate(cells[:-1]) if cell.source == question]
+            ] or [
+                place + 1
+                for place, cell in enumerate(cells[:-1])
+                if without_pictures(cell.source) == question
+            ]
         free = [place for place in places if place not in found.values()]
         if free:
             found[model.id] = free[-1]
@@ -53,10 +58,12 @@ def restore(cells: list[NotebookNode], release: NotebookNode) -> NotebookNode:
     hidden |= {source.partition("\n")[0]: key for source, key in hidden.items()}
     checks = {c.source: c.id for c in missing.values() if c.id.startswith("check-")}
     answers = {place: key for key, place in find_answers(cells, release).items()}
+    # A script names its pictures by their paths, which lead nowhere from nbgrader's folders.
+    pictured = {without_pictures(c.source): c.source for c in release.cells if "![" in c.source}
     restored = []
     for place, cell in enumerate(cells):
         make = new_code_cell if cell.cell_type == "code" else new_markdown_cell
-        kept = make(cell.source, id=f"cell-{place}")
+        kept = make(pictured.get(without_pictures(cell.source), cell.source), id=f"cell-{place}")
         if place in answers:
             kept = missing.pop(answers[place])
             kept.source = cell.source

@@ -1,6 +1,8 @@
-"""The rows of nbgrader's gradebook for one class, read at once and written in one transaction."""
+"""The rows of nbgrader's gradebook for one assignment, read at once and written field by field.
 
-from collections import defaultdict
+Each column has one writer. People fill in the `ENTERED` ones, and vqalab the others.
+"""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,87 +15,51 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from vqalab.errors import UsageError
 
-# One value for each of "timestamp", "extension" (in seconds), "penalty", and "FIELD:CELL".
+# By "KIND:CELL" for a grade or a comment, and else by the kind alone.
 Fields = dict[str, Any]
 
-_GRADE_COLUMNS = {
-    "auto": "auto_score",
-    "mark": "manual_score",
-    "extra": "extra_credit",
-    "waits": "needs_manual_grade",
+_COLUMNS = {
+    "mark": api.Grade.__table__.c.manual_score,
+    "extra": api.Grade.__table__.c.extra_credit,
+    "comment": api.Comment.__table__.c.manual_comment,
+    "extension": api.SubmittedAssignment.__table__.c.extension,  # in seconds
+    "auto": api.Grade.__table__.c.auto_score,
+    "waits": api.Grade.__table__.c.needs_manual_grade,
+    "said": api.Comment.__table__.c.auto_comment,
+    "timestamp": api.SubmittedAssignment.__table__.c.timestamp,
+    "penalty": api.SubmittedNotebook.__table__.c.late_submission_penalty,
 }
-
-# nbgrader stores a late penalty as points, and formgrader does not update it when a mark changes.
-# This trigger does, so that `nbgrader export` is right at once. It follows `Rule.penalty`.
-_RULES = """CREATE TABLE IF NOT EXISTS vqalab_lateness
-(notebook_id TEXT PRIMARY KEY, share REAL NOT NULL, adjustment REAL NOT NULL)"""
-_SCORE = "coalesce(coalesce(manual_score, auto_score) + coalesce(extra_credit, 0), 0)"
-_TRIGGER = f"""CREATE TRIGGER IF NOT EXISTS vqalab_late_penalty
-AFTER UPDATE OF auto_score, manual_score, extra_credit ON grade
-WHEN NEW.notebook_id IN (SELECT notebook_id FROM vqalab_lateness)
-BEGIN
-  UPDATE submitted_notebook SET late_submission_penalty = (
-    SELECT round(share * (everything - adjustment)
-                 + min(0, (code - adjustment) * (1 - share) + adjustment), 4)
-    FROM vqalab_lateness, (
-      SELECT total({_SCORE}) AS everything, total({_SCORE} * (cell_type = 'code')) AS code
-      FROM grade JOIN grade_cells ON grade_cells.id = grade.cell_id
-      WHERE grade.notebook_id = NEW.notebook_id)
-    WHERE vqalab_lateness.notebook_id = NEW.notebook_id)
-  WHERE id = NEW.notebook_id;
-END"""
-
-
-@dataclass(frozen=True)
-class Rule:
-    """How a submission's penalty follows from its marks."""
-
-    share: float
-    adjustment: float  # it stands as extra credit, and lateness takes none of it
-
-    def penalty(self, code: float, written: float) -> float:
-        """Negative where a deduction exceeds the automatic marks: it spares the open problems."""
-        automatic = code - self.adjustment
-        shortfall = min(0, automatic * (1 - self.share) + self.adjustment)
-        return round(self.share * (automatic + written) + shortfall, 4)
+ENTERED = ("mark", "extra", "comment", "extension")
 
 
 @dataclass
-class Sheet:
+class Released:
     """An assignment, as it was released to the gradebook."""
 
     id: str
     due: datetime | None
     points: dict[str, float] = field(default_factory=dict)
-    written: set[str] = field(default_factory=set)  # the cells that hold prose
     cell_ids: dict[str, str] = field(default_factory=dict)
-
-    def sums(self, fields: Fields) -> tuple[float, float]:
-        """nbgrader's scores for the code and for the prose."""
-        code = prose = 0.0
-        for name in self.points:
-            mark = fields.get(f"mark:{name}")
-            score = fields.get(f"auto:{name}") if mark is None else mark
-            if score is None:
-                continue
-            score += fields.get(f"extra:{name}") or 0
-            if name in self.written:
-                prose += score
-            else:
-                code += score
-        return code, prose
 
 
 @dataclass
-class Entry:
+class Submitted:
     """One student's submission of one assignment."""
 
     id: str
-    submission_id: str
     has_name: bool
-    fields: Fields
-    rule: Rule | None = None
+    fields: Fields = field(default_factory=dict)
     row_ids: dict[str, str] = field(default_factory=dict)  # by field
+
+    @property
+    def entries(self) -> Fields:
+        """What people have entered. nbgrader may store an emptied comment as ""."""
+        entered = {key: value for key, value in self.fields.items() if kind_of(key) in ENTERED}
+        return {key: value for key, value in entered.items() if value not in (None, "")}
+
+
+def kind_of(key: str) -> str:
+    return key.partition(":")[0]
 
 
 class Tables:
@@ -101,104 +67,86 @@ class Tables:
         self._run = gradebook.db.execute
         self._is_sqlite = gradebook.engine.name == "sqlite"
 
-    def sheet(self, assignment: str) -> Sheet | None:
+    def released(self, assignment: str) -> Released | None:
         wanted = select(api.Assignment.id, api.Assignment.duedate).filter_by(name=assignment)
         if not (found := self._run(wanted).first()):
             return None
-        sheet = Sheet(found.id, found.duedate and found.duedate.replace(tzinfo=timezone.utc))
+        released = Released(found.id, _from_database(found.duedate))
         cell = api.GradeCell
-        cells = select(cell.id, cell.name, cell.max_score, cell.cell_type).join(
+        cells = select(cell.id, cell.name, cell.max_score).join(
             api.Notebook, api.Notebook.id == cell.notebook_id
         )
-        for row in self._run(cells.where(api.Notebook.assignment_id == sheet.id)):
-            sheet.points[row.name], sheet.cell_ids[row.name] = row.max_score, row.id
-            if row.cell_type != "code":
-                sheet.written.add(row.name)
-        return sheet
+        for row in self._run(cells.where(api.Notebook.assignment_id == released.id)):
+            released.points[row.name], released.cell_ids[row.name] = row.max_score, row.id
+        return released
 
-    def entries(self, sheet: Sheet) -> dict[str, Entry]:
+    def submissions(self, released: Released) -> dict[str, Submitted]:
         """By student. Plain columns only: nbgrader's objects each cost several queries."""
         notebook, submission = api.SubmittedNotebook.__table__, api.SubmittedAssignment.__table__
         student, cell = api.Student.__table__, api.BaseCell.__table__
-        entries, by_id = {}, {}
         wanted = (
             select(notebook, submission.c.timestamp, submission.c.extension)
             .add_columns(submission.c.student_id, student.c.first_name, student.c.last_name)
             .select_from(notebook.join(submission).join(student))
-            .where(submission.c.assignment_id == sheet.id)
+            .where(submission.c.assignment_id == released.id)
         )
+        by_student, by_id = {}, {}
         for row in self._run(wanted):
-            fields = {
-                "timestamp": row.timestamp and f"{row.timestamp.isoformat()}+00:00",
-                "extension": row.extension.total_seconds() if row.extension else None,
-                "penalty": row.late_submission_penalty or 0,
-            }
-            entry = Entry(row.id, row.assignment_id, bool(row.first_name or row.last_name), fields)
-            entries[row.student_id] = by_id[row.id] = entry
-        for table, columns in (
-            (api.Grade.__table__, _GRADE_COLUMNS),
-            (api.Comment.__table__, {"comment": "manual_comment"}),
-        ):
+            found = Submitted(row.id, bool(row.first_name or row.last_name))
+            by_student[row.student_id] = by_id[row.id] = found
+            _note(found, notebook, row, row.id)
+            _note(found, submission, row, row.assignment_id)
+        for table in (api.Grade.__table__, api.Comment.__table__):
             rows = select(table, cell.c.name).select_from(table.join(cell))
             ours = table.c.notebook_id.in_(wanted.with_only_columns(notebook.c.id))
             for row in self._run(rows.where(ours)):
-                for kind, column in columns.items():
-                    by_id[row.notebook_id].fields[f"{kind}:{row.name}"] = getattr(row, column)
-                    by_id[row.notebook_id].row_ids[f"{kind}:{row.name}"] = row.id
-        trigger = text("SELECT 1 FROM sqlite_master WHERE name = 'vqalab_late_penalty'")
-        if self._is_sqlite and self._run(trigger).first():
-            for row in self._run(text("SELECT * FROM vqalab_lateness")):
-                if row.notebook_id in by_id:
-                    by_id[row.notebook_id].rule = Rule(row.share, row.adjustment)
-        return entries
+                _note(by_id[row.notebook_id], table, row, row.id, f":{row.name}")
+        return by_student
 
-    def install_trigger(self) -> None:
-        if self._is_sqlite:
-            self._run(text(_RULES))
-            self._run(text(_TRIGGER))
+    def write(self, submitted: Submitted, wanted: Fields) -> None:
+        """Those fields that the submission has, and that differ."""
+        for key, value in wanted.items():
+            if submitted.fields.get(key, value) != value:
+                column = _COLUMNS[kind_of(key)]
+                self._set(column.table, submitted.row_ids[key], {column.name: _to_database(value)})
+                submitted.fields[key] = value
 
-    def set_points(self, sheet: Sheet, name: str, points: float) -> None:
-        self._set(api.GradeCell, sheet.cell_ids[name], max_score=points)
+    def set_points(self, released: Released, name: str, points: float) -> None:
+        self._set(api.GradeCell.__table__, released.cell_ids[name], {"max_score": points})
 
-    def set_due(self, sheet: Sheet, due: datetime) -> None:
-        self._set(api.Assignment, sheet.id, duedate=_naive_utc(due))
+    def set_due(self, released: Released, due: datetime) -> None:
+        self._set(api.Assignment.__table__, released.id, {"duedate": _to_database(due)})
 
     def set_name(self, student: str, first: str, last: str) -> None:
-        self._set(api.Student, student, first_name=first, last_name=last)
+        self._set(api.Student.__table__, student, {"first_name": first, "last_name": last})
 
-    def write(self, entry: Entry, wanted: Fields, rule: Rule) -> None:
-        """Only what differs from what was read, so that a TA in formgrader loses nothing."""
-        changes = {key: value for key, value in wanted.items() if value != entry.fields[key]}
-        if not changes and rule == entry.rule:
-            return
-        grades: dict[str, Fields] = defaultdict(dict)
-        for key, value in changes.items():
-            kind = key.partition(":")[0]
-            if kind in _GRADE_COLUMNS:
-                grades[entry.row_ids[key]][_GRADE_COLUMNS[kind]] = value
-            elif kind == "comment":
-                self._set(api.Comment, entry.row_ids[key], manual_comment=value)
-            elif kind == "timestamp":
-                stamp = value and _naive_utc(datetime.fromisoformat(value))
-                self._set(api.SubmittedAssignment, entry.submission_id, timestamp=stamp)
-            elif kind == "extension":
-                extension = value and timedelta(seconds=value)
-                self._set(api.SubmittedAssignment, entry.submission_id, extension=extension)
-        for row_id, values in grades.items():
-            self._set(api.Grade, row_id, **values)
-        self._set(api.SubmittedNotebook, entry.id, late_submission_penalty=wanted["penalty"])
+    def migrate(self) -> None:
+        """Folders of format 1 added a trigger that rewrote late penalties."""
         if self._is_sqlite:
-            self._run(
-                text("INSERT OR REPLACE INTO vqalab_lateness VALUES (:id, :share, :adjustment)"),
-                {"id": entry.id, "share": rule.share, "adjustment": rule.adjustment},
-            )
+            self._run(text("DROP TRIGGER IF EXISTS vqalab_late_penalty"))
+            self._run(text("DROP TABLE IF EXISTS vqalab_lateness"))
 
-    def _set(self, kind: Any, row_id: str, **values: Any) -> None:
-        self._run(update(kind.__table__).where(kind.__table__.c.id == row_id).values(**values))
+    def _set(self, table: Any, row_id: str, values: dict[str, Any]) -> None:
+        self._run(update(table).where(table.c.id == row_id).values(**values))
 
 
-def _naive_utc(time: datetime) -> datetime:
-    return time.astimezone(timezone.utc).replace(tzinfo=None)
+def _note(submitted: Submitted, table: Any, row: Any, row_id: str, cell: str = "") -> None:
+    for kind, column in _COLUMNS.items():
+        if column.table is table:
+            submitted.fields[kind + cell] = _from_database(getattr(row, column.name))
+            submitted.row_ids[kind + cell] = row_id
+
+
+def _from_database(value: Any) -> Any:
+    if isinstance(value, timedelta):
+        return value.total_seconds() or None
+    return value.replace(tzinfo=timezone.utc) if isinstance(value, datetime) else value
+
+
+def _to_database(value: Any) -> Any:
+    """nbgrader's times are in UTC, without saying so."""
+    is_time = isinstance(value, datetime)
+    return value.astimezone(timezone.utc).replace(tzinfo=None) if is_time else value
 
 
 @contextmanager
@@ -207,6 +155,4 @@ def plain_errors() -> Iterator[None]:
         yield
     except (SQLAlchemyError, api.InvalidEntry) as error:
         cause = str(getattr(error, "orig", error)).partition("\n")[0]
-        raise UsageError(
-            f"nbgrader's gradebook cannot be used ({cause}). No decision was recorded."
-        ) from error
+        raise UsageError(f"nbgrader's gradebook cannot be used ({cause}).") from error

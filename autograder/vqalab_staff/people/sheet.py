@@ -109,11 +109,11 @@ class Sheet:
         is_moodle = len(words) == 1 and all(len(word) > 3 or not word.isascii() for word in words)
         return (column, ids) if is_moodle and len(self.headings) >= 3 else None
 
-    def as_saved(self) -> str:
-        """The text again, with the delimiter, line ends and byte-order mark that it came with."""
+    def saved_as(self, rows: Rows) -> str:
+        """These rows, with the delimiter, line ends and byte-order mark of this sheet."""
         line_end = "\r\n" if "\r\n" in self.text else "\n"
         mark = _BOM if self.text.startswith(_BOM) else ""
-        return mark + to_csv(self.rows, self.delimiter, line_end)
+        return mark + to_csv(rows, self.delimiter, line_end)
 
 
 def to_csv(rows: Iterable[Iterable[object]], delimiter: str = ",", line_end: str = "\n") -> str:

@@ -14,6 +14,10 @@ YEARS = range(2000, 2101)
 _NAMED_OFFSET = re.compile(r"\(?(?:UTC|GMT)\s*([-+−–])\s*(\d{1,2}?)(?::?([0-5]\d))?\)?$", re.I)
 
 
+def now() -> datetime:
+    return datetime.now(timezone.utc)
+
+
 def zone_of(course: Course) -> tzinfo | None:
     """The course's time zone; failing that, the first due date's offset."""
     return course.zone or next((a.due.tzinfo for a in course.assignments if a.due), None)

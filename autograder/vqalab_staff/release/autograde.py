@@ -11,9 +11,9 @@ from pathlib import Path
 
 from IPython import get_ipython
 
-from vqalab.engine.facade import Judge, Submission, Verdict, load_course, looks_at, read_submission
-from vqalab.errors import printable
+from vqalab.engine.facade import Judge, Submission, load_course, read_submission
 from vqalab_staff.hidden import hidden_suite, secret_seed
+from vqalab_staff.nbgrader.filing import describe
 
 
 def mark(name: str) -> float:
@@ -34,12 +34,6 @@ def mark(name: str) -> float:
         return math.inf
     print(describe(verdict))
     return float(verdict.score)
-
-
-def describe(verdict: Verdict) -> str:
-    status = verdict.status_in_words
-    lines = [f"{verdict.name}: {status}", verdict.message, *looks_at(verdict)]
-    return printable("\n".join(filter(None, lines)))
 
 
 @functools.cache

@@ -30,17 +30,17 @@ from vqalab_staff.archives import (
     write_generated,
     zipped,
 )
-from vqalab_staff.hidden import hidden_suite, secret_seed
-from vqalab_staff.hidden.seed import seed_file
+from vqalab_staff.hidden import hidden_suite
+from vqalab_staff.hidden.seed import seed_file, seed_for_a_release
 from vqalab_staff.lessons import weeks
 from vqalab_staff.lessons.stubs import lesson_file, lesson_files, stub_files
 from vqalab_staff.nbgrader.config import convert, load_config
-from vqalab_staff.nbgrader.filing import open_gradebook, write_marks
+from vqalab_staff.nbgrader.filing import file_hand_in, open_gradebook
 from vqalab_staff.release import audit
 from vqalab_staff.release.bundles import gradescope_archive, student_kit, templates
 from vqalab_staff.release.notebooks import generate
 from vqalab_staff.release.projects import project_spreads
-from vqalab_staff.release.recordings import recording
+from vqalab_staff.hidden.recordings import recording
 from vqalab_staff.release.soundness import gate_spreads, refuse_unsound
 from vqalab_staff.release.stamping import read_history, write_history
 from vqalab_staff.words import some
@@ -56,7 +56,7 @@ def build(
     course.select(selection)  # an unknown name is refused before the slow passes
     out /= course.output_name
     root = root_for(course, out)
-    seed = secret_seed(course)
+    seed = seed_for_a_release(course)
     stubs = stub_files(course)
     secrets = _secrets(course, whole, seed)
     audit.refuse_leaks(audit.outside_markers(course), secrets)
@@ -88,7 +88,7 @@ def build(
         say(f"The solutions earn all {sum(course.points.values()):g} points; the stubs earn none.")
 
         write_folder(trial, generated)
-        write_marks(course, trial, untouched, handed_out, None)
+        file_hand_in(course, trial, untouched, handed_out, None)
         convert(GenerateFeedback, load_config(trial), trial)
         audit.refuse_leaks(read_folder(trial, "feedback"), secrets)
         say("nbgrader's feedback pages hold no secret.")

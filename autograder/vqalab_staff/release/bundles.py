@@ -20,11 +20,12 @@ from vqalab.engine.facade import (
 )
 from vqalab.kit.cells import defined_in
 from vqalab_staff.archives import TEMPLATES, Files, read_folder
+from vqalab_staff.lessons.pruning import keep_checks
 from vqalab_staff.lessons.stubs import lesson_files
+from vqalab_staff.lessons.terms import current_terms
 from vqalab_staff.lessons.weeks import settings_of, withheld_assignments
-from vqalab_staff.release.pruning import keep_checks
-from vqalab_staff.release.recordings import recording
-from vqalab_staff.release.stamping import current_terms, stamped
+from vqalab_staff.hidden.recordings import recording
+from vqalab_staff.release.stamping import stamped
 
 STAFF = Path(vqalab_staff.__file__).parent
 
@@ -82,7 +83,7 @@ def gradescope_archive(course: Course, seed: int, selection: str) -> Files:
     public["public/constraints.txt"] += f"torch<={ours}\n".encode()
     staff = read_folder(STAFF.parent, "vqalab_staff/hidden")
     staff |= read_folder(STAFF.parent, "vqalab_staff/intake")
-    for name in ("__init__.py", "release/__init__.py", "release/gradescope.py"):
+    for name in ("__init__.py", "archives.py", "release/__init__.py", "release/gradescope.py"):
         staff[f"vqalab_staff/{name}"] = (STAFF / name).read_bytes()
     settings = {
         "course.toml": settings_of(course),

@@ -21,7 +21,7 @@ from vqalab.errors import UsageError, printable, run_app
 from vqalab.files import write_atomically
 from vqalab.kit.stale import stale_notes
 from vqalab_staff.hidden import hidden_suite, secret_seed
-from vqalab_staff.intake import read_hand_in
+from vqalab_staff.intake.unpack import read_hand_in
 
 # The public checks earn nothing, so they may take only this share of the time.
 _PUBLIC_SHARE = 0.25

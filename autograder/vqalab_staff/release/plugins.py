@@ -1,20 +1,23 @@
-"""What `nbgrader_config.py` adds to `nbgrader autograde`."""
+"""What `nbgrader_config.py` adds to `nbgrader autograde` and `nbgrader export`."""
 
 import shutil
-from datetime import datetime, timedelta
+import sys
 from pathlib import Path
 from typing import Any
 
 import nbformat
 from nbformat import NotebookNode
+from nbgrader.api import Gradebook
 from nbgrader.coursedir import CourseDirectory
-from nbgrader.plugins import BasePlugin
+from nbgrader.plugins import BasePlugin, ExportPlugin
 from nbgrader.preprocessors import NbGraderPreprocessor
 
-from vqalab.engine.facade import LatePolicy, load_course
+from vqalab.engine.facade import load_course
+from vqalab.errors import UsageError, printable
 from vqalab_staff.archives import notebook_path
-from vqalab_staff.grades.marks import days_late, share_lost
+from vqalab_staff.grades.lateness import penalty_for
 from vqalab_staff.nbgrader.restore import restore
+from vqalab_staff.release.exporting import export_marks
 
 
 class RestoreCells(NbGraderPreprocessor):
@@ -34,10 +37,16 @@ class RestoreCells(NbGraderPreprocessor):
 
 class LatePenalty(BasePlugin):
     def late_submission_penalty(self, student_id: str, score: float, seconds_late: float) -> float:
-        return late_penalty(load_course().late, score, seconds_late)
+        return penalty_for(load_course().late, score, seconds_late)
 
 
-def late_penalty(policy: LatePolicy, score: float, seconds_late: float) -> float:
-    due = datetime.min
-    days = days_late(due + timedelta(seconds=seconds_late), due, policy)
-    return round(score * share_lost(days, policy), 4)
+class FinalMarks(ExportPlugin):
+    """nbgrader's usual CSV file, in which a student who is waiting has no score."""
+
+    def export(self, gradebook: Gradebook) -> None:
+        root = Path(CourseDirectory(config=self.config).root)
+        file = Path(self.to or "grades.csv")
+        try:
+            export_marks(root, gradebook, file, self.assignment, self.student)
+        except (UsageError, OSError) as error:
+            sys.exit(f"Error: {printable(str(error))}")

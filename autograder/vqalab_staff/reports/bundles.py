@@ -8,12 +8,15 @@ from pathlib import PurePosixPath
 from vqalab_staff.archives import Files, zipped
 from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.marks import Marks
-from vqalab_staff.people.roster import are_two_people
 from vqalab_staff.people.sheet import for_spreadsheet
 from vqalab_staff.reports.pages import student_page, student_text
 from vqalab_staff.words import points, some
 
 _BEST_FIRST = (".html", ".zip", ".ipynb", ".py", ".txt", ".md")  # to carry a report
+_ONE_FOR_A_GROUP = (
+    "A group gets one report, without anyone's lateness or own marks. All its members see it "
+    "where the platform's assignment is set for groups. --for mail gives each their own."
+)
 
 
 @dataclass
@@ -36,7 +39,7 @@ def for_mail(book: Book, everyone: list[Marks]) -> Bundle:
         student, name = marks.record.student, marks.record.name
         file = f"{_words(name)} {book.store.student_folder(student).name}.html".strip()
         bundle.files[file] = _page(marks, book)
-        total = "" if marks.unmarked else points(marks.grand_total)
+        total = points(marks.grand_total)
         email = emails.get(student, "")
         table.append([student, name, email, marks.status, total, points(most), file])
     bundle.files["mail-merge.csv"] = for_spreadsheet(table).encode(errors="replace")
@@ -46,28 +49,33 @@ def for_mail(book: Book, everyone: list[Marks]) -> Bundle:
 
 
 def for_moodle(book: Book, everyone: list[Marks]) -> Bundle:
-    """mod/assign/feedback/file/importziplib.php: NAME_PARTICIPANT_PLUGIN_TYPE_FILE."""
-    bundle = Bundle("In Moodle, choose 'Upload multiple feedback files in a zip'.")
-    participants = {e.student: e.name for e in book.run.roster if e.is_participant}
-    strangers = []
+    """mod/assign/feedback/file/importziplib.php: NAME_NUMBER_PLUGIN_TYPE_FILE.
+
+    In a group assignment Moodle takes the number for a group's, and else for a participant's. The
+    number that a download bears is of the right kind, so a report goes back under that.
+    """
+    bundle = Bundle(
+        "Upload the marks first. Then choose 'Upload multiple feedback files in a zip' in Moodle."
+    )
+    run, unknown = book.run, []
+    has_groups = any(row.group for row in run.roster)
+    participants = {row.student for row in run.roster if row.is_participant and not has_groups}
     for marks in everyone:
         record = marks.record
-        if participants:
-            name = participants.get(record.student)
-            is_theirs = name is not None and not are_two_people(name, record.name_in_download)
+        if record.origin == "moodle":
+            number = record.holder or record.student
         else:
-            is_theirs = record.origin == "moodle" and record.student.isdecimal()
-        if is_theirs:
-            file = f"{_words(record.name) or 'Participant'}_{record.student}"
-            bundle.files[f"{file}_assignsubmission_file_report.html"] = _page(marks, book)
-        else:
-            strangers.append(marks.who)
-    bundle.leave_out(strangers, "as their number in Moodle is not known")
-    if not participants:
-        bundle.remarks.append(
-            "Grade with Moodle's worksheet as --roster. Without it, the numbers in a download of "
-            "groups would be taken for participants', and their reports would reach others."
-        )
+            number = record.student if record.student in participants else ""
+        if not number.isdecimal():
+            unknown.append(marks.who)
+            continue
+        name = _words(record.name) or "Participant"
+        if record.student in run.teams:
+            name, marks = _words(record.group), _for_the_group(book, marks)
+        bundle.files[f"{name}_{number}_assignsubmission_file_report.html"] = _page(marks, book)
+    bundle.leave_out(unknown, "as no file from Moodle gives their number (--for mail has them)")
+    if run.teams:
+        bundle.remarks.append(_ONE_FOR_A_GROUP)
     return bundle
 
 
@@ -86,8 +94,8 @@ def for_canvas(book: Book, everyone: list[Marks]) -> Bundle:
                 without.append(marks.who)
             continue
         upload = min(uploads, key=lambda name: (_rank(name), -uploads[name]))
-        if team := book.run.teams.get(record.student):
-            marks = _for_the_group(book.team_marks(record.student), team)
+        if record.student in book.run.teams:
+            marks = _for_the_group(book, marks)
         prefix = "report" if record.name_in_download or record.group else "anon"
         suffix = PurePosixPath(upload).suffix.lower()
         file = f"{prefix}_{record.holder}_{uploads[upload]}_report{suffix}"
@@ -96,11 +104,7 @@ def for_canvas(book: Book, everyone: list[Marks]) -> Bundle:
             bundle.remarks.append(f"{marks.who} gets a text that is named {upload}.")
     bundle.leave_out(without, "with no file from Canvas (if they have one, `regrade` finds it)")
     if book.run.teams:
-        bundle.remarks.append(
-            "A group's report goes to the member who handed in, without anyone's lateness or own "
-            "marks. Canvas shows it to the others only in a group assignment. --for mail gives "
-            "each their own."
-        )
+        bundle.remarks.append(_ONE_FOR_A_GROUP)
     return bundle
 
 
@@ -121,11 +125,15 @@ def _rank(name: str) -> int:
     return _BEST_FIRST.index(suffix) if suffix in _BEST_FIRST else len(_BEST_FIRST)
 
 
-def _for_the_group(marks: Marks, group: str) -> Marks:
+def _for_the_group(book: Book, own: Marks) -> Marks:
     """Deadlines and slip days are each member's own, so partners do not see them."""
+    withheld = [problem.name for problem in own.open_problems if not problem.criteria]
+    marks = book.team_marks(own.record.student).without_rubrics(withheld)
     advice = "These are the group's marks. Your own, after any lateness, are in the gradebook."
-    record = replace(marks.record, student=group, name="", advice=[*marks.record.advice, advice])
-    without_lateness = replace(marks, penalties=[], open_penalty=0, timings={})
+    record = replace(
+        marks.record, student=marks.record.group, name="", advice=[*marks.record.advice, advice]
+    )
+    without_lateness = replace(marks, penalties=[], open_penalty=0, timings={}, waits=[])
     return replace(without_lateness, record=record, slip_days_left=None, awaits_term=False)
 
 

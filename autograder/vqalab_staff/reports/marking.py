@@ -9,8 +9,9 @@ from typing import Any
 from vqalab.errors import UsageError, printable
 from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.marks import UNANSWERED, Marks, OpenProblem
-from vqalab_staff.grades.records import Criterion, Decision
+from vqalab_staff.grades.records import FORMGRADER, Decision
 from vqalab_staff.intake.versions import Work
+from vqalab_staff.lessons.rubrics import Criterion
 from vqalab_staff.people.roster import read_class_sheet
 from vqalab_staff.people.sheet import as_text, for_spreadsheet, plain, same_id
 from vqalab_staff.words import points, some
@@ -32,7 +33,7 @@ def marking_row(
         unread = [file.path for file in work.documents]
         text = f"{text}\n\n[Also handed in, and not read: {some(unread)}]".strip()
     mark, comment = _given(marks, problem), problem.comment
-    if problem.name in marks.outgrown:
+    if mark is not None and marks.waits_on(problem.name):
         text = f"[Marked {points(mark)}, before the answer or its points changed.]\n\n{text}"
         mark = None
     elif mark is None and work.is_unanswered(answer):  # an older folder does not know
@@ -41,7 +42,7 @@ def marking_row(
     given = [points(own) for _, own, _ in problem.criteria]
     if mark is None or len(given) != len(rubric) or not all(given):
         given = [""] * len(rubric)
-    elif rubric:
+    elif rubric and math.isclose(mark, sum(own for _, own, _ in problem.criteria)):
         mark = None  # it is their sum
     for number, (criterion, own) in enumerate(zip(rubric, given, strict=True), 1):
         criteria[f"Criterion {number}"] = _described(criterion)
@@ -93,13 +94,13 @@ def _given(marks: Marks, problem: OpenProblem) -> float | None:
 
 @dataclass(frozen=True)
 class _Entry:
-    """One row's mark."""
+    """One row."""
 
-    mark: float
-    comment: str
+    mark: float | None  # None in a row that has only a comment
+    comment: str | None  # None in a sheet without that column
     sheet: int | None  # None without a version, as in a sheet that was made by hand
     answer: str | None
-    criteria: list[list[Any]] | None
+    criteria: list[list[Any]] | None  # None in a sheet without those columns
     marker: str
 
 
@@ -118,7 +119,9 @@ class Import:
     def take_all(self) -> None:
         ids = {same_id(as_text(printable(student))): student for student in self.graded}
         seen = set()
-        for row in filter(self._marked_columns, self.sheet.body()):
+        for row in self.sheet.body():
+            if not (self._marked_columns(row) or self._cell(row, "Comment")):
+                continue
             written, name = self._cell(row, "ID"), self._cell(row, "Problem")
             student = written if written in self.graded else ids.get(same_id(written))
             if not student:
@@ -150,21 +153,30 @@ class Import:
         return mark
 
     def _entry(self, row: int, marks: Marks, problem: OpenProblem) -> _Entry:
-        criteria, comment = self._criteria(row, problem.name), self._cell(row, "Comment")
-        mark = round(sum(given for _, given, _ in criteria), 4) if criteria else 0
-        if self._cell(row, "Mark"):
-            whole = self._number(row, "Mark", problem.max_score)
-            if not criteria:
-                mark = whole
-            elif not math.isclose(whole, mark) and not self._was_filled_in(whole, marks, problem):
-                raise self._wrong(row, f"the criteria add up to {mark:g}, but Mark is {whole:g}")
-        if mark and comment == UNANSWERED:  # the TA found an answer after all
+        criteria = self._criteria(row, problem.name)
+        mark = self._mark(row, marks, problem, criteria)
+        comment = None if self.sheet.column("Comment") is None else self._cell(row, "Comment")
+        if comment == UNANSWERED and mark != 0:  # the TA found an answer after all
             comment = ""
-        comment = re.sub(r"^'(?=\s*[-=+@])", "", comment).replace("\r\n", "\n")  # see `as_text`
+        if comment:
+            comment = re.sub(r"^'(?=\s*[-=+@])", "", comment).replace("\r\n", "\n")  # see `as_text`
         version = _VERSION.fullmatch(self._cell(row, "Version"))
         sheet, answer = (int(version[1]), version[2] or None) if version else (None, None)
         answer = answer or marks.record.answers.get(problem.name)
         return _Entry(mark, comment, sheet, answer, criteria, self._cell(row, "Marker"))
+
+    def _mark(
+        self, row: int, marks: Marks, problem: OpenProblem, criteria: list[list[Any]] | None
+    ) -> float | None:
+        added = round(sum(given for _, given, _ in criteria), 4) if criteria else None
+        if not self._cell(row, "Mark"):
+            return added
+        whole = self._number(row, "Mark", problem.max_score)
+        if added is None or math.isclose(whole, added) or criteria == problem.criteria:
+            return whole
+        if self._was_filled_in(whole, marks, problem):
+            return added
+        raise self._wrong(row, f"the criteria add up to {added:g}, but Mark is {whole:g}")
 
     def _was_filled_in(self, whole: float, marks: Marks, problem: OpenProblem) -> bool:
         """Whether `answers` may have written this mark, which the criteria then replace."""
@@ -181,7 +193,7 @@ class Import:
                 raise self._wrong(row, f"{problem} has no criterion {heading.removeprefix('mark')}")
         gaps = [heading for heading in headings if not self._cell(row, heading)]
         if gaps == headings:
-            return None
+            return None if self.sheet.column("Mark 1") is None else []
         if gaps:
             raise self._wrong(row, f"'{gaps[0]}' is empty. Give every criterion a mark")
         for number, criterion in enumerate(rubric, 1):
@@ -196,36 +208,61 @@ class Import:
 
     def _take(self, marks: Marks, problem: OpenProblem, entry: _Entry) -> None:
         name, before = problem.name, _given(marks, problem)
-        standing = marks.by_hand.get(name)
         is_current = entry.answer == marks.record.answers.get(name)
-        is_confirmed = (
-            standing and name in marks.outgrown and is_current and entry.sheet is not None
+        if entry.comment == UNANSWERED:  # `answers` wrote this row, and nobody has changed it
+            if before and is_current:
+                self.stale.append((marks.record.student, name, before, entry.mark))
+            else:
+                self.unchanged += 1
+            return
+        is_confirmed = marks.waits_on(name) and is_current and entry.sheet is not None
+        is_same = points(entry.mark) == points(before) and entry.criteria in (
+            None,
+            problem.criteria,
         )
-        is_same = (points(entry.mark), entry.comment) == (points(before), problem.comment.strip())
-        is_same &= entry.criteria in (None, problem.criteria)
-        if (is_same and not is_confirmed) or (entry.comment == UNANSWERED and not is_current):
-            self.unchanged += 1
-            return
+        has_new_mark = entry.mark is not None and (is_confirmed or not is_same)
+        has_new_comment = entry.comment not in (None, marks.comments.get(name, "").strip())
+        # An empty cell removes a comment only if the sheet showed it.
+        has_new_comment &= bool(entry.comment) or not self._is_stale(entry, marks, name, "comment")
         change = marks.record.student, name, before, entry.mark
-        if before is not None and self._is_stale(entry, marks, standing):
+        if not (has_new_mark or has_new_comment):
+            self.unchanged += 1
+        elif self._is_stale(entry, marks, name, "mark" if has_new_mark else "comment"):
             self.stale.append(change)
-            return
-        if before is not None:
-            self.replaced.append(change)
-        more = {"sheet": entry.sheet or 0, "answer": entry.answer, "criteria": entry.criteria}
-        by = self.by or entry.marker
-        self.book.mark(marks.record, name, entry.mark, entry.comment, by, **more)
+        else:
+            self._record(marks, name, entry, has_new_mark, has_new_comment)
+            if has_new_mark and before is not None:
+                self.replaced.append(change)
+
+    def _record(
+        self, marks: Marks, name: str, entry: _Entry, has_new_mark: bool, has_new_comment: bool
+    ) -> None:
+        by, sheet = self.by or entry.marker, entry.sheet or 0
+        comment = entry.comment or ""
+        if has_new_mark:
+            more = {"sheet": sheet, "answer": entry.answer, "criteria": entry.criteria}
+            self.book.mark(marks.record, name, entry.mark, comment, by, **more)
+        if has_new_comment and not (has_new_mark and comment):
+            self.book.decide("comment", marks.record.student, name, comment, by=by, sheet=sheet)
         self.recorded += 1
 
-    def _is_stale(self, entry: _Entry, marks: Marks, standing: Decision | None) -> bool:
-        """Whether the mark that stands was given after the sheet was written, and not in it."""
-        if entry.comment == UNANSWERED:
-            return True
-        if not standing or (entry.sheet is not None and standing.number <= entry.sheet):
+    def _is_stale(self, entry: _Entry, marks: Marks, name: str, kind: str) -> bool:
+        """Whether the mark or comment that stands came after the sheet, and not from it."""
+
+        def sets_it(decision: Decision) -> bool:
+            gives_a_comment = kind == "comment" and decision.kind == "mark" and decision.reason
+            return decision.subject == name and (decision.kind == kind or bool(gives_a_comment))
+
+        standing = next(filter(sets_it, reversed(marks.decisions)), None)
+        if not standing or standing.value is None:
+            return False
+        if entry.sheet is not None and standing.number <= entry.sheet:
             return False
         # Older versions did not note who decided, nor whether a mark came from a sheet.
-        if standing.by and standing.sheet != (entry.sheet or 0):
+        if standing.by == FORMGRADER or (standing.by and standing.sheet != (entry.sheet or 0)):
             return True
-        past = (d for d in self.book.about(marks.record.student) if d.kind == "mark")
-        earlier = [(d.value, d.reason, d.criteria) for d in past if d.subject == standing.subject]
-        return (entry.mark, entry.comment, entry.criteria) in earlier  # an old copy of the sheet
+        past = list(filter(sets_it, self.book.about(marks.record.student)))
+        if kind == "comment":  # as in an old copy of the sheet
+            return entry.comment in [decision.remark for decision in past]
+        given = entry.mark, entry.comment or "", entry.criteria or None
+        return given in [(d.value, d.reason, d.criteria or None) for d in past]

@@ -12,10 +12,9 @@ from vqalab_staff.grades import history
 from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.marks import Marks, has_failed
 from vqalab_staff.grades.records import Decision
-from vqalab_staff.grades.term import unsettled
+from vqalab_staff.grades.waits import Cause, Wait, by_cause
 from vqalab_staff.reports.leaderboard import Leaderboard
 from vqalab_staff.reports.phrases import deadline, mistake_in, what_was_decided
-from vqalab_staff.words import counted, some
 
 _LONGEST_NOTE = 1000  # characters
 _LONGEST_HEADLINE = 300
@@ -43,7 +42,8 @@ class Row:
     score: float | None
     total: float | None
     open_total: float | None
-    concerns: list[str]
+    final_total: float | None
+    waits: list[Wait]
     student: str = ""
     name: str = ""
     group: str = ""
@@ -64,7 +64,8 @@ def _row(marks: Marks, page: str) -> Row:
         score=marks.score,
         total=marks.total,
         open_total=marks.open_total,
-        concerns=marks.concerns,
+        final_total=marks.final_total,
+        waits=marks.waits,
         student=marks.record.student,
         name=marks.record.name,
         group=marks.record.group,
@@ -74,7 +75,11 @@ def _row(marks: Marks, page: str) -> Row:
         slip_days_left=None if marks.awaits_term else marks.slip_days_left,
         parts=_parts(marks),
         notes=_notes(marks),
-        tags=[marks.status, *(flag for flag, holds in _FLAGS.items() if holds(marks))],
+        tags=[
+            marks.status,
+            *(flag for flag, holds in _FLAGS.items() if holds(marks)),
+            *dict.fromkeys(f"waiting, {wait.cause.value}" for wait in marks.waits),
+        ],
     )
 
 
@@ -87,29 +92,33 @@ def _parts(marks: Marks) -> dict[str, Part]:
     for problem in marks.open_problems:
         decision = marks.by_hand.get(problem.name)
         parts[problem.name] = Part(problem.score, remark=_told(decision) if decision else "")
+    for name in marks.scores.keys() - parts.keys():  # of a hand-in that could not be graded
+        parts[name] = Part(marks.scores[name], remark="marked by hand")
     return parts
 
 
 def _notes(marks: Marks) -> list[str]:
-    """Marks of open problems would bury the rest, so they are told at the mark itself."""
+    """Marks of open problems would bury the rest, so only their comments are told here."""
     unusual = {name: t for name, t in marks.timings.items() if t.days or t.is_extended}
-    return [*itertools.starmap(deadline, unusual.items()), *map(_told, _rulings(marks))]
+    comments = [f"On {name}: {text}"[:_LONGEST_NOTE] for name, text in marks.comments.items()]
+    return [*itertools.starmap(deadline, unusual.items()), *map(_told, _rulings(marks)), *comments]
 
 
 def _rulings(marks: Marks) -> list[Decision]:
     problems = {problem.name for problem in marks.open_problems}
-    return [decision for decision in marks.decisions if decision.subject not in problems]
+    return [d for d in marks.decisions if d.subject not in problems and d.kind != "comment"]
 
 
 def _told(decision: Decision) -> str:
     by = f" by {decision.by}" if decision.by else ""
-    told = f"Decision {decision.number}{by}: {what_was_decided(decision)}. {decision.remark}"
+    reason = "" if decision.kind == "mark" else decision.reason  # a mark's is among the comments
+    told = f"Decision {decision.number}{by}: {what_was_decided(decision)}. {reason}"
     return told.strip()[:_LONGEST_NOTE]
 
 
 _FLAGS: dict[str, Callable[[Marks], object]] = {
-    "needs a look": lambda marks: marks.concerns,
-    "awaits a mark": lambda marks: marks.unmarked,
+    "final": lambda marks: not marks.waits,
+    "waiting": lambda marks: marks.waits,
     "late": lambda marks: marks.is_late,
     "extended": lambda marks: any(timing.is_extended for timing in marks.timings.values()),
     "has a decision": _rulings,
@@ -123,17 +132,13 @@ class Overview:
     course: Course
     rows: list[Row] = field(default_factory=list)
     outcomes: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    unmarked: int = 0  # answers to open problems
-    to_mark: list[str] = field(default_factory=list)  # who wrote those
     warnings: list[str] = field(default_factory=list)  # about the class as a whole
     tags: Counter[str] = field(default_factory=Counter)  # how many rows have each
-    leaderboards: dict[str, Leaderboard] = field(default_factory=lambda: defaultdict(Leaderboard))
+    leaderboards: dict[str, Leaderboard[Row]] = field(
+        default_factory=lambda: defaultdict(Leaderboard)
+    )
     state: history.State = field(default_factory=dict)
     _confinements: set[Confinement] = field(default_factory=set)
-    _has_times: bool = False
-    _lacks_times: bool = False
-    _untimed: list[str] = field(default_factory=list)
-    _settings: Counter[str] = field(default_factory=Counter)
     _makers: dict[tuple[str, str], list[Row]] = field(default_factory=lambda: defaultdict(list))
     _headlines: dict[tuple[str, str], str] = field(default_factory=dict)
 
@@ -143,62 +148,26 @@ class Overview:
         overview = cls(book.run.course)
         for student in book.run.students:
             overview.add(book.marks(student), book.store.student_folder(student).name)
-        overview.conclude(book)
+        overview.warnings += book.warnings
         published = history.last_state(book.store.folder)
-        if not book.run.finished:
-            overview.warnings.append("The last run did not finish. `regrade` resumes it.")
-        elif book.unsaved or (published and published != overview.state):
+        is_behind = book.unsaved or (published and published != overview.state)
+        if book.run.finished and (is_behind or not (book.store.folder / "class.html").exists()):
             overview.warnings.append(
                 f"grades.csv and the pages in {book.store.folder} are behind these marks. "
                 f"`vqalab-staff regrade {book.store.folder}` brings them up to date."
             )
         return overview
 
-    def conclude(self, book: Book) -> None:
-        """Once everyone is added: find what is amiss with the class as a whole."""
-        if self._lacks_times and not self._has_times:
-            self.warnings.append(
-                "There is a due date, but no time of hand-in was read, so nothing is deducted "
-                "unless you use `handed-in`. Give the roster a column headed 'Submitted'."
-            )
-        elif self._untimed:
-            self.warnings.append(
-                f"No time of hand-in, and so no penalty, for {some(self._untimed)}."
-            )
-        if earlier := self._settings.total() - self._settings[book.run.settings]:
-            self.warnings.append(
-                f"The marks of {counted(earlier, 'student')} come from earlier checks. "
-                "They stand until you `regrade` the class."
-            )
-        if cause := unsettled(book.run):
-            self.warnings.append(cause)
-        for copy in book.store.folder.glob("decisions?*.json"):
-            self.warnings.append(f"{copy.name} is not read, and may hold another TA's decisions.")
-        if book.formgrader:
-            self.warnings += book.formgrader.warnings
-
     def add(self, marks: Marks, page: str) -> None:
         row = _row(marks, page)
         self.rows.append(row)
         self.state[marks.record.student] = history.state_of(marks)
-        self.unmarked += len(marks.unmarked)
-        if marks.unmarked:
-            self.to_mark.append(marks.who)
-        if marks.status == "graded":
-            self._settings[marks.record.settings] += 1
-        if marks.timings:
-            is_timed = marks.record.submitted or any(t.submitted for t in marks.timings.values())
-            self._has_times |= bool(is_timed)
-            # Canvas says who was late, so the others need no time.
-            if not is_timed and (marks.record.origin != "canvas" or marks.record.late):
-                self._untimed.append(marks.who)
-            self._lacks_times |= not is_timed
         for verdict in marks.verdicts:
             self._count(row, verdict)
             kept = marks.record.kept[verdict.name]
             self._confinements.add(Confinement(kept.sandboxed, tuple(kept.confinement)))
             if verdict.name in self.course.projects:
-                self.leaderboards[verdict.name].add(row, verdict)
+                self.leaderboards[verdict.name].add(row, verdict, marks.scores[verdict.name])
         self.tags.update(row.tags)
 
     def _count(self, row: Row, verdict: Verdict) -> None:
@@ -225,8 +194,14 @@ class Overview:
         return sum(self.course.points.values())
 
     @property
+    def worth(self) -> float:
+        """With the open problems."""
+        return self.max_score + sum(self.course.open_problems.values())
+
+    @property
     def totals(self) -> list[float]:
-        return [row.total for row in self.rows if row.total is not None]
+        """Of the hand-ins that were graded, without the open problems."""
+        return [row.total for row in self.rows if row.total is not None and row.score is not None]
 
     @property
     def mean(self) -> float:
@@ -241,9 +216,12 @@ class Overview:
         return dict(Counter(sorted(row.status for row in self.rows)))
 
     @property
-    def to_look_at(self) -> list[Row]:
-        """Those without a mark come first."""
-        return sorted((r for r in self.rows if r.concerns), key=lambda r: r.total is not None)
+    def waiting(self) -> list[Row]:
+        return [row for row in self.rows if row.waits]
+
+    @property
+    def waiting_by_cause(self) -> dict[Cause, list[tuple[Row, Wait]]]:
+        return by_cause((row, row.waits) for row in self.rows)
 
     @property
     def histogram(self) -> list[int]:
@@ -256,14 +234,3 @@ class Overview:
         """(exercise, mistake, one student's message, who made it), the commonest first."""
         keys = sorted(self._makers, key=lambda key: -len(self._makers[key]))
         return [(*key, self._headlines[key], self._makers[key]) for key in keys]
-
-    @property
-    def untouched(self) -> list[str]:
-        """The assignments that nobody started, if there are others: a sign of a forgotten -k."""
-        names = [
-            assignment.name
-            for assignment in self.course.assignments
-            if (written := self.course.written_in(assignment))
-            and all(set(self.outcomes[name]) == {"not_started"} for name in written)
-        ]
-        return names if len(names) < len(self.course.assignments) else []

@@ -5,8 +5,10 @@ import functools
 import hashlib
 import itertools
 import re
+import shlex
 from dataclasses import dataclass
 from importlib import resources
+from pathlib import Path
 
 import jinja2
 from markupsafe import Markup, escape
@@ -14,10 +16,12 @@ from markupsafe import Markup, escape
 from vqalab.engine.facade import Course, Verdict
 from vqalab.errors import printable
 from vqalab_staff.grades.marks import Marks
-from vqalab_staff.grades.records import Excerpt, Run
+from vqalab_staff.grades.records import Run
+from vqalab_staff.grades.waits import for_everyone
+from vqalab_staff.intake.excerpts import Excerpt
 from vqalab_staff.reports.overview import Overview
 from vqalab_staff.reports.phrases import circumstances
-from vqalab_staff.words import points
+from vqalab_staff.words import counted, points
 
 _QUOTED_CODE = re.compile(r"`([^`\n]+)`")
 
@@ -40,13 +44,18 @@ def student_text(marks: Marks, course: Course) -> str:
     return printable(text)
 
 
-def class_page(overview: Overview, run: Run) -> str:
+def class_page(overview: Overview, run: Run, folder: Path) -> str:
     """The browser runs the script that has this digest, and no other."""
     script = (resources.files(__package__) / "templates/class.js").read_text(encoding="utf-8")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     template = _templates().get_template("class.html")
     return template.render(
-        overview=overview, run=run, course=run.course, script=Markup(script), digest=digest
+        overview=overview,
+        run=run,
+        folder=folder,
+        course=run.course,
+        script=Markup(script),
+        digest=digest,
     )
 
 
@@ -61,6 +70,9 @@ def _templates() -> jinja2.Environment:
     )
     templates.filters |= {
         "points": points,
+        "counted": counted,
+        "quoted": lambda folder: printable(shlex.quote(str(folder))),
+        "for_everyone": for_everyone,
         "polyline": _polyline,
         "text": printable,
         "prose": _prose,

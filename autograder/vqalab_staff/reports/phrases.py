@@ -34,7 +34,7 @@ def what_was_decided(decision: Decision) -> str:
 
 def _value_of(decision: Decision) -> str:
     kind, value = decision.kind, decision.value
-    if kind in ("choose", "comment"):
+    if kind in ("choose", "comment", "accept"):
         return ""
     if kind == "hand-in":
         return f"of {value}"
@@ -44,7 +44,7 @@ def _value_of(decision: Decision) -> str:
         return show_time(datetime.fromisoformat(value))
     if value is None:
         return "cleared"
-    return f"{value:g} days" if kind == "extend" else f"{value:g}"
+    return counted(value, "day") if kind == "extend" else f"{value:g}"
 
 
 def deadline(assignment: str, timing: Timing) -> str:
@@ -65,8 +65,8 @@ def circumstances(marks: Marks) -> list[str]:
     if marks.record.commit:
         lines.append(f"The commit is {marks.record.commit}.")
     lines += [deadline(assignment, timing) for assignment, timing in marks.timings.items()]
-    if marks.awaits_term:
+    if marks.awaits_term and marks.is_late:
         lines.append("Slip days of earlier assignments are not counted yet, so a penalty may rise.")
-    elif marks.slip_days_left is not None:
+    elif marks.slip_days_left is not None and not marks.awaits_term:
         lines.append(f"Slip days left after this: {marks.slip_days_left}.")
     return lines

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -13,14 +14,17 @@ from rich.text import Text
 from vqalab.engine.facade import Verdict
 from vqalab.errors import printable
 from vqalab_staff.grades import history
+from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.marks import Marks, has_failed
 from vqalab_staff.grades.records import Decision
-from vqalab_staff.grades.store import Store
+from vqalab_staff.grades.waits import Cause, Command, Wait, by_cause, for_everyone
 from vqalab_staff.reports.overview import Overview
 from vqalab_staff.reports.phrases import circumstances, what_was_decided
-from vqalab_staff.words import points, some
+from vqalab_staff.words import counted, points, some
 
 _SMALL_CLASS = 20  # students: a smaller one is listed, and a larger one shows its progress
+_TOLD_AS = {"total": "exercises"}  # that total leaves out the open problems
+_MOST_ALIKE = 5  # students who wait for the very same; of more, one stands for all
 
 
 def _text(text: str) -> Text:
@@ -78,33 +82,82 @@ def progress() -> Iterator[Callable[[int, int], None]]:
         yield advance
 
 
-def summary(store: Store, overview: Overview) -> None:
+def summary(book: Book, overview: Overview) -> None:
+    folder, run = book.store.folder, book.run
     if len(overview.rows) <= _SMALL_CLASS:
-        table(("Student", "Status", "Total"), ((r.who, r.status, r.total) for r in overview.rows))
+        headings = "Student", "Status", "Exercises", f"Final, of {points(overview.worth)}"
+        table(headings, ((r.who, r.status, r.total, _final(r.final_total)) for r in overview.rows))
         say()
     counts = ", ".join(f"{count} {status}" for status, count in overview.statuses.items())
     if overview.totals:
         mean, median = points(round(overview.mean, 1)), points(overview.median)
         counts += f". Mean {mean} and median {median}, of {points(overview.max_score)}"
     say(f"{counts}.", "bold")
-    if overview.untouched:
-        say(f"Nobody started {', '.join(overview.untouched)}. To leave them out, use -k.", "yellow")
-    if overview.to_look_at:
-        say(f"\nNeed a look ({len(overview.to_look_at)}):", "bold yellow")
-        for row in overview.to_look_at:
-            say(f"  {row.who}: " + " ".join(" ".join(row.concerns).split()))
-        say()
-    if overview.to_mark:
-        say(f"Open problems await a mark: {some(overview.to_mark)}.")
+    waiting(folder, [(row.who, row.waits) for row in overview.rows])
+    if not overview.waiting:
+        say("Every mark is final.", "bold green")
     warn(overview.warnings)
-    run = store.run()
     if not run.sandboxed:
         say(
             "Students' code ran WITHOUT A SANDBOX: it could read and change your files.", "bold red"
         )
     if overview.totals:
         say(f"Confinement: {', '.join(run.confinement) or 'none'}.")
-    say(f"Marks: {store.folder / 'grades.csv'}   Report: {store.folder / 'class.html'}")
+    say(f"Marks: {folder / 'grades.csv'}   Report: {folder / 'class.html'}")
+
+
+def _final(total: float | None) -> str:
+    return "waiting" if total is None else points(total)
+
+
+def waiting(folder: Path, everyone: list[tuple[str, list[Wait]]]) -> None:
+    """Who waits, cause by cause, with the commands that settle it."""
+    if not (count := sum(bool(waits) for _, waits in everyone)):
+        return
+    say(f"\nWaiting ({count} of {len(everyone)}). Their marks do not leave yet.", "bold yellow")
+    for cause, own in by_cause(everyone).items():
+        _waiting_for(cause, own, folder)
+    say()
+
+
+def _waiting_for(cause: Cause, own: list[tuple[str, Wait]], folder: Path) -> None:
+    count = len({who for who, _ in own})
+    say(f"\n{cause.value} ({count})", "bold")
+    by_text: dict[str, list[tuple[str, Wait]]] = {}
+    for who, wait in own:
+        by_text.setdefault(wait.text, []).append((who, wait))
+    for alike in by_text.values():
+        is_one_remedy = len({wait.commands for _, wait in alike}) == 1
+        if is_one_remedy or len(alike) > _MOST_ALIKE:
+            alike = [(some([who for who, _ in alike], "; "), alike[0][1])]
+        for who, wait in alike:
+            say(f"  {who}: {' '.join(wait.text.split())}")
+            _commands(wait.commands, folder)
+    if count > 1 and (commands := for_everyone(cause)):
+        say(f"  For all {count}:")
+        _commands(commands, folder)
+
+
+def _commands(commands: Iterable[Command], folder: Path) -> None:
+    for command in commands:
+        say(f"      {command.spelt(folder)}", "cyan")
+
+
+def standing(folder: Path, marks: Marks) -> None:
+    """Whether one student is final, and if not, why."""
+    if not marks.waits:
+        say(f"{marks.who} is final, at {points(marks.final_total)}.", "green")
+    for wait in marks.waits:
+        say(f"{marks.who} is waiting ({wait.cause.value}): {wait.text}", "yellow")
+        _commands(wait.commands, folder)
+
+
+def still_waiting(folder: Path, overview: Overview) -> None:
+    if count := len(overview.waiting):
+        listed = Command("show").spelt(folder)
+        say(f"Still waiting: {counted(count, 'student')}. `{listed}` lists them.")
+    else:
+        say("Every mark is final.", "bold green")
 
 
 def _outcome(marks: Marks, verdict: Verdict) -> str:
@@ -115,26 +168,27 @@ def _out_of(mark: float | None, most: float) -> str:
     return f"{points(mark) or '?'} / {points(most)}"
 
 
-def student(marks: Marks) -> None:
+def student(book: Book, marks: Marks) -> None:
     """All that is needed to answer a question about a mark."""
     say(f"{marks.who}: {marks.status}", "bold")
-    for concern in marks.concerns:
-        say(f"Needs a look: {concern}", "yellow")
-    if not marks.result or marks.total is None:
+    standing(book.store.folder, marks)
+    if not marks.is_scored:
         return
-    say("\n".join([f"Graded from {', '.join(marks.result.files)}", *circumstances(marks), ""]))
+    graded = [f"Graded from {', '.join(marks.record.files)}"] if marks.record.files else []
+    say("\n".join([*graded, *circumstances(marks), ""]))
     lines = [(v.name, _out_of(v.score, v.max_score), _outcome(marks, v)) for v in marks.verdicts]
     lines += [("", f"{c.points:+g}", c.reason) for c in marks.adjustments + marks.penalties]
-    lines.append(("Total", _out_of(marks.total, marks.result.max_score), ""))
+    lines.append(("Total", _out_of(marks.total, sum(book.run.course.points.values())), ""))
     for problem in marks.open_problems:
         mark = _out_of(problem.score, problem.max_score)
-        lines.append((problem.name, mark, f"open problem. {problem.comment}"))
+        lines.append((problem.name, mark, "open problem"))
         lines += [("", _out_of(own, most), text) for text, own, most in problem.criteria]
+        if problem.beside_criteria:
+            lines.append(("", f"{problem.beside_criteria:+g}", "beside the criteria"))
     if marks.open_penalty:
         lines.append(("", f"-{points(marks.open_penalty)}", "lateness, off the open problems"))
     if marks.open_problems and not marks.unmarked:
-        most = marks.result.max_score + sum(problem.max_score for problem in marks.open_problems)
-        lines.append(("In all", _out_of(marks.grand_total, most), ""))
+        lines.append(("In all", _out_of(marks.grand_total, sum(book.run.worth.values())), ""))
     table(("", "Points", ""), lines)
     for name, comment in marks.comments.items():
         say(f"Comment on {name}: {comment}")
@@ -146,9 +200,8 @@ def student(marks: Marks) -> None:
 
 def differences(old: history.State, new: history.State) -> None:
     if rows := list(history.differences(old, new)):
-        table(("Student", "What", "Before", "After"), rows)
-        if any(what == "total" for _, what, *_ in rows) and history.has_open_marks(new):
-            say("These totals and penalties leave out the open problems. `show` adds them.")
+        told = ((who, _TOLD_AS.get(what, what), *change) for who, what, *change in rows)
+        table(("Student", "What", "Before", "After"), told)
     else:
         say("No mark changed.")
 

@@ -1,4 +1,4 @@
-// Search, filter and sort the table of students. Without this script, the page shows them all.
+// Search, filter and sort the table of students, and copy commands.
 "use strict";
 
 const byId = (id) => document.getElementById(id);
@@ -92,6 +92,25 @@ function recall() {
   filter();
 }
 
+// The commands name the folder where it was when the page was written. It may have been moved.
+function followTheFolder() {
+  const written = document.querySelector("[data-folder]").dataset.folder;
+  const path = decodeURIComponent(location.pathname).replace(/^\/(?=[A-Za-z]:)|\/[^/]*$/g, "");
+  const here = /^[\w@%+=:,./-]+$/.test(path) ? path : `'${path.replaceAll("'", `'"'"'`)}'`;
+  if (location.protocol !== "file:" || location.host || here === written) return;
+  for (const code of document.querySelectorAll(".command code")) {
+    code.textContent = code.textContent.replace(written, () => here);
+  }
+}
+
+// Where the browser keeps the clipboard to itself, the command is at least selected.
+async function copy(button) {
+  const code = button.previousElementSibling;
+  getSelection().selectAllChildren(code);
+  await navigator.clipboard.writeText(code.textContent);
+  button.textContent = "Copied";
+}
+
 function narrow() {
   filter();
   remember();
@@ -115,5 +134,7 @@ headings.forEach((heading, column) => {
     remember();
   });
 });
+document.addEventListener("click", ({ target }) => target.matches(".command button") && copy(target));
 byId("tools").hidden = false;
+followTheFolder();
 recall();
