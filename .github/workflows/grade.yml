@@ -20,8 +20,8 @@ jobs:
     env:
       TORCH_INDEX: https://download.pytorch.org/whl/cpu
     steps:
-      - name: Refuse a public repository, where anyone could download the marks
-        if: ${{ !github.event.repository.private }}
+      - name: Refuse a public or internal repository, where others could download the marks
+        if: ${{ github.event.repository.visibility != 'private' }}
         run: |
           echo "::error::Grade in a private repository."
           exit 1
