@@ -22,7 +22,7 @@ grade: $(READY) ## Grade SUBMISSIONS with the hidden suite, into COURSE's build/
 test: $(READY) ## The student's command: public checks and gates on assignments/
 	@$(BIN)/vqalab test "$(COURSE)/assignments" $(CHOSEN) $(NARROW) $(ARGS)
 
-release: $(READY) ## Regenerate assignments/ and release/; write the archives to COURSE's dist/
+release: $(READY) ## Regenerate assignments/ and release/; write the archives to COURSE's dist/. THROUGH=a2 or all moves the cut
 	$(BIN)/vqalab-staff release $(CHOSEN) --out "$(COURSE)/dist" $(NARROW) $(if $(THROUGH),--through "$(THROUGH)")
 
 check: lint ## Linter, type checker and the project's tests

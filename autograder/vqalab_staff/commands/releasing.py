@@ -21,7 +21,11 @@ def release(
     ] = "",
     course: CourseOption = None,
     through: Annotated[
-        str, typer.Option(metavar="NAME", help="Release the assignments up to this one: a2.")
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="Release up to this assignment, a2, or all. The default is the last release's.",
+        ),
     ] = "",
 ) -> None:
     """Check the course, then write the stubs, notebooks, student kit and Gradescope archive.

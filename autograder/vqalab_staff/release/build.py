@@ -22,39 +22,33 @@ from vqalab.engine.facade import (
 from vqalab.errors import UsageError
 from vqalab.files import write_atomically
 from vqalab.kit.stamp import LESSON_FOLDERS, STAMP_FILE, Stamp
-from vqalab_staff.archives import (
-    Files,
-    read_folder,
-    root_for,
-    write_folder,
-    write_generated,
-    zipped,
-)
+from vqalab_staff.archives import Files, read_folder, root_for, write_folder, zipped
 from vqalab_staff.hidden import hidden_suite, secret_seed
 from vqalab_staff.hidden.seed import seed_file
-from vqalab_staff.lessons import weeks
 from vqalab_staff.lessons.stubs import lesson_file, lesson_files, stub_files
 from vqalab_staff.nbgrader.config import convert, load_config
 from vqalab_staff.nbgrader.filing import open_gradebook, write_marks
 from vqalab_staff.release import audit
 from vqalab_staff.release.bundles import gradescope_archive, student_kit, templates
+from vqalab_staff.release.cut import KIT_FILE, KIT_FOLDER, cut_of
+from vqalab_staff.release.history import History, read_history, write_history
 from vqalab_staff.release.notebooks import generate
 from vqalab_staff.release.projects import project_spreads
 from vqalab_staff.release.recordings import recording
 from vqalab_staff.release.soundness import gate_spreads, refuse_unsound
-from vqalab_staff.release.stamping import read_history, write_history
 from vqalab_staff.words import some
 
 
 def build(
     course: Course, out: Path, selection: str, say: Callable[[str], None], through: str = ""
 ) -> None:
-    """With `through`, later assignments are neither checked nor released, so may be unfinished."""
-    whole = course
-    if through:
-        course = weeks.through(whole, through)
-    course.select(selection)  # an unknown name is refused before the slow passes
+    """Assignments past the cut are neither checked nor released, so may be unfinished."""
     out /= course.output_name
+    whole, history = course, read_history(course, out)
+    cut = cut_of(whole, history, out, through)
+    course = cut.course
+    say(cut.told(history))
+    course.select(selection)  # an unknown name is refused before the slow passes
     root = root_for(course, out)
     seed = secret_seed(course)
     stubs = stub_files(course)
@@ -71,7 +65,7 @@ def build(
     with tempfile.TemporaryDirectory() as scratch:
         trial = Path(scratch)
         generated = stubs | generate(course, f"sqlite:///{trial / 'gradebook.db'}")
-        kit = student_kit(course, generated, read_history(root))
+        kit = student_kit(course, generated, history.kits)
         gradescope = gradescope_archive(course, seed, selection)
         audit.refuse_leaks(kit, secrets)
         audit.refuse_leaks(gradescope, [secret for secret in secrets if secret.is_answer])
@@ -100,16 +94,13 @@ def build(
         )
     root.mkdir(parents=True, exist_ok=True)
     register(course, root)
-    if course.assignments == whole.assignments:
-        write_generated(root, generated)
-    else:  # the staff's own folders keep the later weeks
-        write_folder(root, generated | {"assignments/course.toml": weeks.settings_of(whole)})
     stamp = Stamp.from_bytes(kit[STAMP_FILE], "The kit")
-    write_history(root, stamp.history)
+    write_history(course, out, History(stamp.history, cut.through, cut.released))
+    cut.write(root, generated)
     _keep_secrets_from_git(course, say)
-    write_atomically(out / "vqalab-student.zip", zipped(kit, "vqalab-student/"))
+    write_atomically(out / KIT_FILE, zipped(kit, KIT_FOLDER))
     write_atomically(out / "vqalab-gradescope.zip", zipped(gradescope))
-    say(f"For students:   {out / 'vqalab-student.zip'} ({stamp.label})")
+    say(f"For students:   {out / KIT_FILE} ({stamp.label})")
     say(f"For Gradescope: {out / 'vqalab-gradescope.zip'} (holds the hidden suite and its seed)")
 
 

@@ -10,28 +10,12 @@ from pathlib import Path
 
 from vqalab.engine.facade import Course, catalogue_of, own_checks
 from vqalab.errors import UsageError
-from vqalab.files import write_atomically
 from vqalab.kit.cells import with_stamp
 from vqalab.kit.stale import Terms, docstring_in
 from vqalab.kit.stamp import STAMP_FILE, Stamp, digest, is_the_courses, original_of
 from vqalab_staff.archives import Files
 from vqalab_staff.lessons.stubs import lesson_file, make_stub, read_lesson
 from vqalab_staff.release.pruning import checks_file, checks_of
-
-HISTORY_FILE = "releases.txt"
-_HISTORY_HEADING = (
-    "# The kits released, oldest first. Commit it: `vqalab update` knows old kits by it."
-)
-
-
-def read_history(root: Path) -> list[str]:
-    file = root / HISTORY_FILE
-    lines = file.read_text(encoding="utf-8-sig").splitlines() if file.is_file() else []
-    return [line.strip() for line in lines if line.strip().isalnum()]
-
-
-def write_history(root: Path, history: Sequence[str]) -> None:
-    write_atomically(root / HISTORY_FILE, "\n".join([_HISTORY_HEADING, *history, ""]))
 
 
 def current_terms(course: Course) -> dict[str, Terms]:

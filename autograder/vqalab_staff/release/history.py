@@ -1,0 +1,53 @@
+"""`releases.txt`: the kits that have been released, and how far into the course they go."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from vqalab.engine.facade import Course
+from vqalab.errors import UsageError
+from vqalab.files import write_atomically
+from vqalab_staff.archives import root_for
+
+HISTORY_FILE = "releases.txt"
+_HEADING = "# The kits released, oldest first, and the cut that `release` keeps. Commit it."
+_THROUGH, _RELEASED = "through: ", "released: "
+
+
+@dataclass(frozen=True)
+class History:
+    kits: list[str] = field(default_factory=list)  # their ids
+    through: str = ""  # an assignment or "all"; empty if none is recorded
+    released: list[str] = field(default_factory=list)  # the last kit's assignments
+
+
+def history_file(course: Course, out: Path) -> Path:
+    """With the course, where git keeps it, unless nothing may be written there."""
+    if course.is_packaged or course.folder.name == "solutions":
+        return root_for(course, out) / HISTORY_FILE
+    return course.folder / HISTORY_FILE
+
+
+def read_history(course: Course, out: Path) -> History:
+    places = history_file(course, out), root_for(course, out) / HISTORY_FILE
+    file = next((place for place in places if place.is_file()), None)
+    if not file:
+        return History()
+    try:
+        lines = [line.strip() for line in file.read_text(encoding="utf-8-sig").splitlines()]
+    except UnicodeError as error:
+        raise UsageError(f"{file} is not UTF-8. Restore it from git.") from error
+    cuts = list(dict.fromkeys(_after(_THROUGH, lines)))
+    if len(cuts) > 1:
+        raise UsageError(f"{file} has two cuts, {cuts[0]} and {cuts[1]}. Remove one of the lines.")
+    kits = [line for line in lines if line.isalnum()]
+    return History(kits, "".join(cuts), _after(_RELEASED, lines))
+
+
+def _after(label: str, lines: list[str]) -> list[str]:
+    return [line.removeprefix(label).strip() for line in lines if line.startswith(label)]
+
+
+def write_history(course: Course, out: Path, history: History) -> None:
+    released = [_RELEASED + name for name in history.released]
+    lines = [_HEADING, *history.kits, _THROUGH + history.through, *released, ""]
+    write_atomically(history_file(course, out), "\n".join(lines))
