@@ -75,13 +75,13 @@ def init(
 
 
 def _copy_of(source: Course) -> dict[str, bytes]:
-    from vqalab_staff.lessons.stubs import find_regions, lesson_file, read_lesson
+    from vqalab_staff.lessons.stubs import lesson_file, read_lesson, read_markers
 
     files = declared_files(source.folder)
     files["course.toml"] = (source.folder / "course.toml").read_bytes()
     for assignment in source.assignments:
         lesson = read_lesson(source, assignment.name)
-        regions = find_regions(lesson, lesson_file(source, assignment.name))
+        regions = read_markers(lesson, lesson_file(source, assignment.name)).regions
         if not regions and (source.written_in(assignment) or assignment.open_problems):
             raise UsageError(f"{source.folder} holds stubs. Name the solutions with --course.")
         files[f"{assignment.name}.py"] = lesson.encode()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from vqalab.engine.facade import Course, declared_files
 from vqalab.errors import UsageError
 from vqalab.kit.cells import TEXT_STUB
+from vqalab_staff.lessons.solution_cells import Line, with_markers
 from vqalab_staff.lessons.weeks import settings_of
 
 CODE_STUB = "# YOUR CODE HERE\nraise NotImplementedError()"
@@ -15,7 +16,7 @@ _MARKERS = [f"{end} {kind}" for kind in _KINDS for end in ("BEGIN", "END")]
 _LONGEST_MISSPELT = 30  # a comment with more letters than this was not meant as a marker
 # How like a marker a comment must be. In small letters it may be a heading, such as "The solution".
 _ALIKE_IN_CAPITALS, _ALIKE = 0.75, 0.88
-_CELL = re.compile(r"# %%($|\s)")
+_CELL = re.compile(r"#\s*%%+($|\s)")
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,26 @@ def lesson_files(course: Course) -> dict[str, bytes]:
     return {lesson_file(course, name): read_lesson(course, name).encode() for name in names}
 
 
-def find_regions(text: str, file: str) -> list[Region]:
+@dataclass(frozen=True)
+class Marked:
+    """A lesson in which all that is secret lies between markers."""
+
+    lines: list[Line]
+    regions: list[Region]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self.lines)
+
+
+def read_markers(text: str, file: str) -> Marked:
+    written = [Line(number, line) for number, line in enumerate(text.split("\n"), 1)]
+    regions = _find_regions(written, file)
+    lines = with_markers(written, file)
+    return Marked(lines, regions if lines == written else _find_regions(lines, file))
+
+
+def _find_regions(lines: list[Line], file: str) -> list[Region]:
     """Refuse a marker that is misspelt, unpaired, nested, or in another cell than its partner.
 
     nbgrader accepts most of these in silence, and releases what they were meant to hide.
@@ -56,18 +76,19 @@ def find_regions(text: str, file: str) -> list[Region]:
     regions: list[Region] = []
     opened: tuple[str, int] | None = None
     is_code = True
-    for index, line in enumerate([*text.split("\n"), "# %%"]):
-        marker = _marker(line, f"{file}:{index + 1}")
+    for index, each in enumerate([*lines, Line(0, "# %%")]):
+        line, where = each.text, f"{file}:{each.number}"
+        marker = _marker(line, where)
         if opened and marker == f"END {opened[0]}":
             regions.append(Region(*opened, index, is_code))
             opened = None
         elif opened and (marker or _CELL.match(line)):
             raise UsageError(
-                f"{file}:{opened[1] + 1}: BEGIN {opened[0]} needs its END {opened[0]} "
+                f"{file}:{lines[opened[1]].number}: BEGIN {opened[0]} needs its END {opened[0]} "
                 "before the next marker and in the same cell."
             )
         elif marker and marker.startswith("END"):
-            raise UsageError(f"{file}:{index + 1}: {marker} has no BEGIN before it.")
+            raise UsageError(f"{where}: {marker} has no BEGIN before it.")
         elif marker:
             opened = (marker.removeprefix("BEGIN "), index)
         elif _CELL.match(line):
@@ -95,8 +116,9 @@ def _marker(line: str, where: str) -> str | None:
 
 def make_stub(text: str, file: str) -> str:
     """The lesson without its answers, model answers and rubrics."""
-    lines = text.split("\n")
-    for region in reversed(find_regions(text, file)):
+    marked = read_markers(text, file)
+    lines = marked.text.split("\n")
+    for region in reversed(marked.regions):
         indent = lines[region.first].partition("#")[0]
         stub = CODE_STUB if region.is_code else f"# {TEXT_STUB}"
         kept = stub.split("\n") if region.kind == "SOLUTION" else []

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from vqalab.engine.facade import Course, OwnChecks, WrongAnswer, own_checks
+from vqalab.engine.facade import Course, OwnChecks, WrongAnswer, declared_files, own_checks
 from vqalab.errors import UsageError
 from vqalab_staff.archives import Files, read_folder
-from vqalab_staff.lessons.stubs import find_regions, lesson_file, lesson_files, read_lesson
+from vqalab_staff.lessons.stubs import Marked, lesson_file, lesson_files, read_lesson, read_markers
 from vqalab_staff.release.bundles import STAFF
 
 # Shorter pieces occur by chance. Lengths are counted without white space.
@@ -27,6 +27,10 @@ _LAYOUT = re.compile(r"""[\s#"'*`]""")
 
 _ONLY_NAMES = re.compile(r"[\w.,]+")  # as `self.running_mean`, which recorded cases must name too
 _VQALABS_OWN = re.compile(r"(public/)?vqalab(_staff)?/(?!recorded/)|kit\.py$")
+_MAY_HAVE_CELLS = (".py", ".ipynb", ".md", ".Rmd", ".qmd")
+_MARKED_SECRET = re.compile(
+    rb"""BEGIN (SOLUTION|MARK SCHEME|HIDDEN TESTS)|nbgrader[^}]*solution["']?\s*:\s*[Tt]rue"""
+)
 
 
 @dataclass(frozen=True)
@@ -54,34 +58,35 @@ def find_secrets(course: Course, seed: int) -> list[Secret]:
         authors_lessons.update(own.homes.values())
     for name in (assignment.name for assignment in course.assignments):
         text, file = read_lesson(course, name), lesson_file(course, name)
-        secrets += _in_lesson(text, file, name in authors_lessons)
+        secrets += _in_lesson(read_markers(text, file), file, name in authors_lessons)
     for name, content in read_folder(STAFF.parent, "vqalab_staff/hidden", "*.py").items():
         secrets += [Secret("a hidden check", f"{name}:{n}", t) for n, t in _runs(content.decode())]
     return secrets
 
 
-def _in_lesson(text: str, file: str, is_authors: bool) -> Iterator[Secret]:
-    lines = text.split("\n")
+def _in_lesson(lesson: Marked, file: str, is_authors: bool) -> Iterator[Secret]:
+    lines = dict(enumerate(lesson.lines, 1))
     try:
-        pieces = list(_pieces(text))
+        pieces = list(_pieces(lesson.text))
     except SyntaxError as error:
-        raise UsageError(f"{file}:{error.lineno}: {error.msg}.") from error
+        number = lines.get(error.lineno or 0, lesson.lines[-1]).number
+        raise UsageError(f"{file}:{number}: {error.msg}.") from error
     if is_authors:
         pieces = [(line, code) for line, code in pieces if not _ONLY_NAMES.fullmatch(code)]
-    for region in find_regions(text, file):
+    for region in lesson.regions:
         inside = range(region.first + 2, region.last + 1)  # counted from 1
-        if region.is_code:
+        is_all_comments = all(lines[line].text.strip()[:1] in ("", "#") for line in inside)
+        # However short an answer is, its longest piece counts.
+        if region.is_code and not is_all_comments:
             kind, found = "an answer", [(line, code) for line, code in pieces if line in inside]
-            # However short an answer is, its longest piece counts.
-            shortest = min(_SHORTEST_ANSWER, max((len(code) for _, code in found), default=0))
-            if is_authors:
-                shortest = max(shortest, _SHORTEST_OF_AN_AUTHOR)
+            least, usual = _SHORTEST_OF_AN_AUTHOR if is_authors else 0, _SHORTEST_ANSWER
         else:
-            kind, shortest = "a model answer", _SHORTEST_PROSE
-            found = [(line, _bare(lines[line - 1])) for line in inside]
+            kind, found = "a model answer", [(line, _bare(lines[line].text)) for line in inside]
+            least, usual = _SHORTEST_ANSWER, _SHORTEST_PROSE
+        longest = max((len(piece) for _, piece in found), default=0)
         for line, piece in found:
-            if len(piece) >= shortest:
-                yield Secret(kind, f"{file}:{line}", piece, is_authors)
+            if len(piece) >= max(least, min(usual, longest)):
+                yield Secret(kind, f"{file}:{lines[line].number}", piece, is_authors)
 
 
 def _in_checks(own: OwnChecks) -> Iterator[Secret]:
@@ -122,11 +127,24 @@ def outside_markers(course: Course) -> Files:
     """The lessons with their marked regions blanked: a leak there is named by the line to edit."""
     files = {}
     for file, lesson in lesson_files(course).items():
-        lines = lesson.decode().split("\n")
-        for region in find_regions(lesson.decode(), file):
-            lines[region.first : region.last + 1] = [""] * (region.last + 1 - region.first)
+        marked = read_markers(lesson.decode(), file)
+        secret = {n for region in marked.regions for n in range(region.first, region.last + 1)}
+        lines = [""] * marked.lines[-1].number
+        for index, line in enumerate(marked.lines):
+            lines[line.number - 1] += "" if index in secret else line.text
         files[file] = "\n".join(lines).encode()
     return files
+
+
+def refuse_marked_files(course: Course) -> None:
+    """Only lessons are stripped. The files that course.toml lists ship as they are."""
+    for name, content in declared_files(course.folder).items():
+        if name.endswith(_MAY_HAVE_CELLS) and (found := _MARKED_SECRET.search(content)):
+            line = content.count(b"\n", 0, found.start()) + 1
+            raise UsageError(
+                f"{course.folder.name}/{name}:{line}: this is marked as secret, but course.toml "
+                "lists the file in `files`, which ship as they are. Move it into a lesson."
+            )
 
 
 def find_leaks(files: Files, secrets: list[Secret]) -> list[str]:

@@ -51,6 +51,7 @@ def build(
     course.select(selection)  # an unknown name is refused before the slow passes
     root = root_for(course, out)
     seed = secret_seed(course)
+    audit.refuse_marked_files(course)
     stubs = stub_files(course)
     secrets = _secrets(course, whole, seed)
     audit.refuse_leaks(audit.outside_markers(course), secrets)

@@ -74,7 +74,7 @@ def _marked_lines(solution: str) -> set[int]:
         is_inside = "BEGIN SOLUTION" in line or (is_inside and "END SOLUTION" not in line)
         if is_inside:
             marked.add(number)
-    return marked
+    return marked or set(range(1, number + 1))  # a cell that nbgrader marks needs no markers
 
 
 def _within_annotations(tree: ast.Module) -> set[ast.AST]:

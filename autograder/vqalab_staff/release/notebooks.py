@@ -3,6 +3,7 @@
 import hashlib
 import re
 import tempfile
+import textwrap
 from collections import Counter
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from vqalab.kit.cells import defined_in
 from vqalab_staff.archives import TEMPLATES, Files, notebook_path, read_folder, write_folder
 from vqalab_staff.lessons import outline
 from vqalab_staff.lessons.diagrams import embed_pictures
-from vqalab_staff.lessons.stubs import CODE_STUB, TEXT_STUB, lesson_file, read_lesson
+from vqalab_staff.lessons.stubs import CODE_STUB, TEXT_STUB, lesson_file, read_lesson, read_markers
 from vqalab_staff.nbgrader.config import convert, load_config
 
 HIDDEN_HEADING = "# After you hand in, the staff's checks of {name} run here"
@@ -33,6 +34,11 @@ vqalab_staff.release.autograde.mark("{{name}}")
 ### END HIDDEN TESTS"""
 _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 _WHOLE_REGION = re.compile(r"#* *BEGIN SOLUTION\n((?!END SOLUTION).)*END SOLUTION", re.DOTALL)
+_REGION = re.compile(
+    r"^(?P<indent>[ \t]*)[#= ]*BEGIN (?P<kind>SOLUTION|MARK SCHEME|HIDDEN TESTS)"
+    r".*?END (?P=kind)[^\n]*(?P<end>\n?)",
+    re.DOTALL | re.MULTILINE,
+)
 _CHECK = re.compile(r"""lab\.check\(["'](\w+)["']\)""")
 
 
@@ -41,6 +47,8 @@ def source_notebook(course: Course, assignment: Assignment) -> NotebookNode:
     file = lesson_file(course, assignment.name)
     cells = []
     for cell in _lesson_cells(course, assignment):
+        if not _is_answered(cell):  # nbgrader takes markers only in a cell that it grades
+            cell.source = _stripped(cell)
         cell.id = "lesson-" + hashlib.sha256(cell.source.encode()).hexdigest()[:8]
         if cell.cell_type == "markdown":
             cell.source = embed_pictures(cell.source, course.folder, file)
@@ -54,13 +62,30 @@ def source_notebook(course: Course, assignment: Assignment) -> NotebookNode:
 
 def _lesson_cells(course: Course, assignment: Assignment) -> list[NotebookNode]:
     """As written, and for an author's own exercises and gates also those that need not be."""
-    cells = jupytext.reads(read_lesson(course, assignment.name), fmt="py:percent").cells
+    text, file = read_lesson(course, assignment.name), lesson_file(course, assignment.name)
+    cells = jupytext.reads(read_markers(text, file).text, fmt="py:percent").cells
     own = own_checks(course)
     if own and (assignment.name in own.homes.values() or set(own.gate_names) & {*assignment.gates}):
         written = course.written_in(assignment)
         gates = [name for name in assignment.gates if name not in written]
         return outline.completed(cells, written, gates)
     return cells
+
+
+def _is_answered(cell: NotebookNode) -> bool:
+    """Whether it is an exercise's or an open problem's."""
+    is_exercise = "exercise" in cell.metadata.get("tags", []) and defined_in(cell.source)
+    return bool(is_exercise or cell.metadata.get("problem"))
+
+
+def _stripped(cell: NotebookNode) -> str:
+    def stub(region: re.Match[str]) -> str:
+        if region["kind"] != "SOLUTION":
+            return ""
+        text = CODE_STUB if cell.cell_type == "code" else TEXT_STUB
+        return textwrap.indent(text, region["indent"]) + region["end"]
+
+    return _REGION.sub(stub, cell.source)
 
 
 def _labelled(cell: NotebookNode, assignment: Assignment, file: str) -> list[NotebookNode]:
@@ -89,8 +114,6 @@ def _labelled(cell: NotebookNode, assignment: Assignment, file: str) -> list[Not
             _label(cell, f"check-{name}")
             _label(hidden, name, points=points[name])
             return [cell, hidden]
-    elif "BEGIN SOLUTION" in cell.source:
-        raise UsageError(f'{file}: a cell with an answer needs tags=["exercise"] or problem=.')
     return [cell]
 
 
@@ -150,7 +173,8 @@ def generate(course: Course, gradebook: str | None = None) -> Files:
         else:
             config.GenerateAssignment.no_database, config.SaveCells.enabled = True, False
         config.ClearSolutions.update(code_stub={"python": CODE_STUB}, text_stub=TEXT_STUB)
-        # nbgrader allows a mark scheme in task cells alone; here it may be part of an answer.
+        # nbgrader allows these in task and test cells alone; here they may be part of an answer.
+        config.ClearHiddenTests.enforce_metadata = False
         config.ClearMarkScheme.enforce_metadata = False
         convert(GenerateAssignment, config, root)
         return read_folder(root, "source") | read_folder(root, "release")
