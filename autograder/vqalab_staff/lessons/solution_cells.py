@@ -138,10 +138,10 @@ def _code_covers(lines: list[Line]) -> list[_Cover | None]:
         covers |= dict.fromkeys(set(_heading(node, lines)) - marked)
     kept = " ".join(lines[index].text for index, cover in covers.items() if not cover)
     used = set(re.findall(r"\w+", kept))
-    for node in statements:
-        is_alone = sum(node.lineno - 1 in _span(other) for other in statements) == 1
-        if isinstance(node, ast.Import | ast.ImportFrom) and is_alone and _bound_by(node) & used:
-            covers |= dict.fromkeys(_span(node))
+    for each in statements:
+        is_alone = sum(each.lineno - 1 in _span(other) for other in statements) == 1
+        if isinstance(each, ast.Import | ast.ImportFrom) and is_alone and _bound_by(each) & used:
+            covers |= dict.fromkeys(_span(each))
     return list(covers.values())
 
 
