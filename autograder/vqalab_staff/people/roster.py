@@ -1,7 +1,6 @@
 """Who is in the class: from a list of ids, a Canvas gradebook or a Moodle worksheet."""
 
 import re
-import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +22,7 @@ _TIMES = (
 )
 _GROUPS = ("Group", "Group name", "Team", "Pair", "Gruppe", "Groupe", "Grupo")
 _REPOSITORIES = ("Repository", "Repository URL", "Repo", "Repo URL", "Student repository URL")
+_STAFF = ("teacher", "instructor", "ta", "hta", "headta", "teachingassistant")  # as a Role
 _EMAIL = re.compile(r"[^@\s]+@[^@\s:/]+\.\w+")
 _LONGEST_EMAIL = 320
 _DUE_DATES = ("Due date", "Due", "Deadline")
@@ -74,7 +74,9 @@ def ids_by_row(sheet: Sheet, students: Collection[str], canvas: bool = False) ->
         raise UsageError(f"{sheet.path} has no column of ids: head one with 'ID'.")
     # Canvas's gradebook has a row for the points, and one for the teacher's own "Student View".
     others = ("pointspossible", "studenttest", "teststudent")
-    return {row: id_ for row, id_ in ids.items() if plain(name_in(sheet, row)) not in others}
+    ids = {row: id_ for row, id_ in ids.items() if plain(name_in(sheet, row)) not in others}
+    roles = sheet.column("Role")
+    return {row: id_ for row, id_ in ids.items() if plain(sheet.cell(row, roles)) not in _STAFF}
 
 
 def possible_ids(path: Path) -> set[str]:
@@ -92,9 +94,13 @@ def has_repositories(path: Path) -> bool:
 
 
 def group_key(name: str) -> str:
-    """Team 1.1 is not Team 11, but a folder may spell either with other punctuation."""
-    words = " ".join(map(plain, re.split(r"[\W_]+", unicodedata.normalize("NFC", name))))
-    return re.sub(r"(?<!\d) | (?!\d)", "", words)
+    """Team 1.1 is not Team 11, but a folder may spell either with other punctuation.
+
+    A spreadsheet may have turned 09 into 9 or 9.0, as it does an id.
+    """
+    parts = re.split(r"[\W_]+", same_id(name))
+    words = re.sub(r"(?<!\d) | (?!\d)", "", " ".join(map(plain, parts)))
+    return re.sub(r"(?<![\d ])0+(?=\d)", "", words)
 
 
 def _group_in(sheet: Sheet, row: int) -> str:
@@ -151,8 +157,8 @@ def read_roster(
             raise UsageError(
                 f"{path} puts {student} in two groups, in rows {first.row} and {row + 1}."
             )
-    groups = {plain(entry.group) for entry in roster.values() if entry.group}
-    is_by_group = not groups.isdisjoint(map(plain, (*students, *names)))
+    groups = {group_key(entry.group) for entry in roster.values() if entry.group}
+    is_by_group = not groups.isdisjoint(map(group_key, (*students, *names)))
     if students and not (roster.keys() & set(students) or is_by_group or repositories is not None):
         raise UsageError(
             f"Nobody in {path} has handed in. Its ids should be like '{min(students)}', "
