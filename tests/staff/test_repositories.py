@@ -4,15 +4,36 @@ import os
 import re
 import shutil
 import subprocess
+from datetime import datetime
 
 import pytest
 
-from staff_support import RIGHT, WRONG_RANK, a4, result, rows, small_a4, staff, totals, write
+from staff_support import (
+    RIGHT,
+    UNTOUCHED,
+    WRONG_RANK,
+    a4,
+    result,
+    rows,
+    small_a4,
+    staff,
+    totals,
+    write,
+)
+from support import solution_text
+from vqalab.engine.facade import load_course
+from vqalab_staff.intake.commits import Commit, History
+from vqalab_staff.intake.git import borrow
+from vqalab_staff.intake.hand_ins import HandIn
+from vqalab_staff.intake.repositories import as_checked_out, as_it_stood
+from vqalab_staff.intake.tree import on_disk
 
 pytestmark = pytest.mark.usefixtures("quick_judge")
 
 DUE = "2021-02-01T23:59:00+01:00"
-EARLY, LATE, LATER = (f"2021-02-0{day}T12:00:00+01:00" for day in (1, 3, 5))
+EARLY, LATE, LATER, LAST = (f"2021-02-0{day}T12:00:00+01:00" for day in (1, 3, 5, 7))
+BEFORE, EVENING = "2021-01-25T12:00:00+01:00", "2021-02-01T20:00:00+01:00"
+POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 4321\n"
 
 
 def git(folder, *arguments, time=EARLY):
@@ -67,16 +88,143 @@ def test_clones_are_graded_as_they_stood(tmp_path):
     assert (clones / "ahead/a4.py").read_text() == WRONG_RANK
 
 
-def test_a_branch_counts_from_when_it_was_merged(tmp_path):
-    clone = tmp_path / "clones/s1"
-    commit(clone, {"a4.py": WRONG_RANK}, "2021-01-30T12:00:00+01:00")
-    git(clone, "switch", "--create", "fix")
-    commit(clone, {"a4.py": RIGHT})
-    git(clone, "switch", "main")
-    git(clone, "merge", "--no-ff", "--message", "Merge", "fix", time=LATE)
+def pulled(root, pushed, local, local_time):
+    """One clone pushes on time. Another, with a commit of its own, pulls after the due date."""
+    first, clone = root / "first", root / "clones/s1"
+    commit(first, {"a4.py": UNTOUCHED}, BEFORE)
+    git(root, "clone", first, clone)
+    commit(first, pushed)
+    commit(clone, local, local_time)
+    git(clone, "pull", "--no-rebase", "--no-edit", "--strategy-option=theirs", time=LATER)
     git(clone, "gc")
-    grade(tmp_path, clone.parent, "--as-of", "2021-02-01")
-    assert totals(tmp_path / "out") == {"s1": 3}
+    return clone
+
+
+@pytest.mark.parametrize("as_of", ["2021-02-01", "2021-02-06"])
+@pytest.mark.parametrize("local_time", [BEFORE, EVENING, LATE])
+def test_work_that_a_later_pull_merges_is_on_time(tmp_path, local_time, as_of):
+    clone = pulled(tmp_path, {"a4.py": RIGHT}, {"scratch.py": "x = 1"}, local_time)
+    grade(tmp_path, clone.parent, "--as-of", as_of)
+    assert totals(tmp_path / "out") == {"s1": 7} and not rows(tmp_path / "out")["s1"]["notes"]
+
+
+def doubts(clone, time=DUE):
+    course = load_course(small_a4(clone.parents[1], due=DUE)).select("a4")
+    hand_in, scratch = HandIn("s1", items=[on_disk(clone)]), clone.parents[1]
+    if not time:
+        return " ".join(as_checked_out(hand_in, clone / ".git", course, scratch).doubts)
+    hand_in = as_it_stood(hand_in, clone / ".git", course, scratch, datetime.fromisoformat(time))
+    return " ".join([*hand_in.doubts, hand_in.problem]).strip()
+
+
+@pytest.mark.parametrize("time", [DUE, LATER])
+def test_two_lines_with_different_work_are_a_doubt(tmp_path, time):
+    clone = pulled(tmp_path, {"a4.py": RIGHT}, {"a4.py": WRONG_RANK}, EVENING)
+    assert "held different work" in doubts(clone, time)
+
+
+def test_two_lines_with_the_same_work_are_none(tmp_path):
+    assert doubts(pulled(tmp_path, {"a4.py": RIGHT}, {"a4.py": RIGHT}, EVENING)) == ""
+
+
+def test_each_file_has_the_time_of_its_present_content(tmp_path):
+    pushed = {"a4.py": RIGHT, "é/both.py": "1", "back.py": "1"}
+    clone = pulled(tmp_path, pushed, {"é/both.py": "1", "late.py": "1"}, LATE)
+    commit(clone, {"back.py": "2"}, LATER)
+    head = commit(clone, {"back.py": "1"}, LAST)
+    history = History(borrow(clone / ".git", tmp_path / "ours"))
+    times = {"a4.py": EARLY, "é/both.py": EARLY, "late.py": LATE, "back.py": LAST, "absent": LAST}
+    expected = {path: datetime.fromisoformat(time) for path, time in (times | {"": LAST}).items()}
+    assert Commit(history, head).last_changes(times) == expected
+    assert Commit(history, head).last_changes([]) == {"": expected[""]}
+    assert Commit(history, head).superseded(times) == []
+    (on_time,) = history.tips(head, datetime.fromisoformat(DUE))
+    assert on_time.superseded(times) == ["late.py"]
+
+
+def branched(clone, work, afterwards=None):
+    commit(clone, {"a4.py": UNTOUCHED}, BEFORE)
+    git(clone, "switch", "--create", "my/work")
+    commit(clone, work)
+    git(clone, "switch", "main")
+    if afterwards:
+        commit(clone, afterwards, EVENING)
+    return clone
+
+
+@pytest.mark.parametrize(
+    ("work", "afterwards", "is_doubt"),
+    [
+        ({"a4.py": RIGHT}, None, True),
+        ({"a4.py": RIGHT}, {"a4.py": f"{UNTOUCHED}\n# A newer kit."}, True),
+        ({"a4.py": RIGHT}, {"a4.py": RIGHT}, False),  # squashed into the default branch
+        ({"a4.py": WRONG_RANK}, {"a4.py": RIGHT}, False),  # a draft
+        ({"next_week.py": "x = 1"}, None, False),
+    ],
+)
+def test_work_on_another_branch_is_named(tmp_path, work, afterwards, is_doubt):
+    clone = branched(tmp_path / "clones/s1", work, afterwards)
+    for time in (DUE, None):
+        assert ("another branch, my/work," in doubts(clone, time)) == is_doubt
+
+
+def test_the_rosters_repositories_name_where_the_work_is(tmp_path):
+    branched(tmp_path / "branch", {"a4.py": RIGHT})
+    git(branched(tmp_path / "unborn", {"a4.py": RIGHT}), "symbolic-ref", "HEAD", "refs/heads/x")
+    commit(tmp_path / "lfs", {"a4.py": POINTER})
+    commit(tmp_path / "nested/work", {"a4.py": RIGHT})
+    commit(tmp_path / "nested", {"a4.py": UNTOUCHED})
+    commit(tmp_path / "staffs", {"solutions/a4_ranking.py": solution_text("a4_ranking")})
+    commit(tmp_path / "fork", {"solutions/course.toml": ""})
+    shutil.rmtree(tmp_path / "fork/solutions")
+    commit(tmp_path / "fork", {"a4.py": RIGHT})
+    causes = {
+        "branch": "another branch, origin/my/work,",
+        "unborn": "The default branch has no commit. The work may be on main, my/work.",
+        "lfs": "a4.py may hold work, but it is a pointer to Git LFS",
+        "nested": "work may hold work, but it is a submodule or a nested repository",
+        "staffs": "the course's solutions, in solutions/a4_ranking.py",
+        "fork": "held them in an earlier commit",
+    }
+    roster = "ID,Repository\n" + "".join(f"{name},{name}\n" for name in causes)
+    grade(tmp_path, *with_roster(tmp_path, roster))
+    for name, cause in causes.items():
+        assert cause in rows(tmp_path / "out")[name]["notes"]
+
+
+def test_a_checked_out_pointer_is_named(tmp_path):
+    commit(tmp_path / "clones/s1", {"a4.py": POINTER, "weights.pt": POINTER})
+    assert doubts(tmp_path / "clones/s1", None).count("Git LFS") == 1
+
+
+def test_a_nested_repository_is_named_where_its_files_are_absent(tmp_path):
+    commit(tmp_path / "clones/s1/work", {"a4.py": RIGHT})
+    commit(tmp_path / "clones/s1", {"a4.py": UNTOUCHED})
+    git(tmp_path, "clone", "clones/s1", "clones/s2")
+    assert doubts(tmp_path / "clones/s1", None) == ""
+    assert "a nested repository" in doubts(tmp_path / "clones/s2", None)
+
+
+def test_a_shallow_clone_does_not_make_work_late_unseen(tmp_path):
+    commit(tmp_path / "whole", {"a4.py": RIGHT})
+    commit(tmp_path / "whole", {"notes.md": "Next week"}, LATE)
+    git(tmp_path, "clone", "--depth=1", (tmp_path / "whole").as_uri(), "clones/s1")
+    assert "The clone is shallow" in doubts(tmp_path / "clones/s1", LATER)
+
+
+def test_classroom_50s_clones_meet_its_roster(tmp_path):
+    for username, work in (("ada-l", RIGHT), ("l", WRONG_RANK)):
+        commit(tmp_path / f"clones/vqa-27-a4-{username}", {"a4.py": work})
+    roster = """username,first_name,last_name,email,section,github_id,role
+Ada-L,Synthetic,One,one@example.org,,27,student
+l,Synthetic,Two,two@example.org,,102,student
+prof,Synthetic,Three,three@example.org,,103,teacher
+"""
+    grade(tmp_path, tmp_path / "clones", *with_roster(tmp_path, roster), "--as-of", "2021-02-01")
+    assert totals(tmp_path / "out") == {"Ada-L": 7, "l": 3}
+    staff("grade", "--out", tmp_path / "out", "--student", "l", "--as-of", "2021-02-03")
+    staff("regrade", tmp_path / "out")
+    assert totals(tmp_path / "out") == {"Ada-L": 7, "l": 3}
 
 
 @pytest.mark.parametrize("route", ["clones", "roster"])

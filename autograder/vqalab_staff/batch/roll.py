@@ -4,7 +4,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,8 @@ from vqalab_staff.batch.groups import share
 from vqalab_staff.grades.records import Decision, Request, Run, members_of
 from vqalab_staff.grades.store import Store
 from vqalab_staff.intake.hand_ins import HandIn, find_hand_ins
-from vqalab_staff.intake.repositories import Collected, as_it_stood, clone_in
+from vqalab_staff.intake.repositories import Collected, as_checked_out, as_it_stood, clone_in
+from vqalab_staff.people.owners import owners
 from vqalab_staff.people.roster import Enrolled, possible_ids, read_roster
 from vqalab_staff.people.sheet import plain
 from vqalab_staff.people.times import read_time, zone_of
@@ -55,7 +56,8 @@ class Roll:
         copy = before.roster if before and before.request.roster == request.roster else []
         file = self._roster_file(has_copy=bool(copy), prefers_copy=decisions is not None)
         known = {*only, *request.own_sources, *(before.students if before else ())}
-        known |= possible_ids(file) if file else set()
+        self._ids = possible_ids(file) if file else {entry.student for entry in copy}
+        known |= self._ids
         known |= {plain(entry.group) for entry in copy if entry.group}
         found = self._find(store.folder, stack, known, skip_absent=bool(only and before))
         self.roster = {entry.student: entry for entry in copy}
@@ -64,9 +66,8 @@ class Roll:
             students = {*found, *(before.students if before and only else ())}
             names = [hand_in.name for hand_in in found.values()]
             self.roster = read_roster(file, students, is_canvas, names)
-        if request.from_repositories or request.as_of or request.own_as_of:
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            found = self._collected(Collected(store.folder), scratch) | self._clones(found, scratch)
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        found = self._collected(Collected(store.folder), scratch) | self._clones(found, scratch)
 
         if decisions is None:
             decisions = store.decisions()
@@ -74,6 +75,8 @@ class Roll:
         self.hand_ins = self.shared.hand_ins
         for student, note in self.shared.notes.items():
             self.notes[student].append(note)
+        for student, hand_in in self.hand_ins.items():
+            self.notes[student] += hand_in.doubts
 
         self.names = {student: hand_in.name for student, hand_in in self.hand_ins.items()}
         for student, enrolled in self.roster.items():
@@ -99,7 +102,11 @@ class Roll:
     ) -> dict[str, HandIn]:
         def find(sources: list[str]) -> tuple[dict[str, HandIn], list[str]]:
             paths = [path for path in map(Path, sources) if path.exists() or not skip_absent]
-            return find_hand_ins(paths, self.course, out, stack, known)
+            found, strays = find_hand_ins(paths, self.course, out, stack, known)
+            folders = [holder for holder in found if found[holder].origin == "folder"]
+            for holder, student in owners(folders, self._ids).items():
+                found[student] = replace(found.pop(holder), student=student, holder=student)
+            return found, strays
 
         hand_ins, strays = find(self.request.sources)
         if strays:
@@ -131,32 +138,33 @@ class Roll:
         for holder, clone in clones.items():
             time = self._as_of(holder)
             if time and clone:
-                hand_ins[holder] = as_it_stood(found[holder], clone, scratch, time)
+                hand_ins[holder] = as_it_stood(found[holder], clone, self.course, scratch, time)
+            elif clone:
+                hand_ins[holder] = as_checked_out(found[holder], clone, self.course, scratch)
             elif time and holder not in self.request.own_sources:
-                self.notes[holder].append("Is no git clone, so is graded as it is now.")
+                hand_ins[holder].doubts.append("Is no git clone, so is graded as it is now.")
         return hand_ins
 
     def _collected(self, collected: Collected, scratch: Path) -> dict[str, HandIn]:
         if not self.request.from_repositories:
             return {}
-        owners: dict[str, list[Enrolled]] = defaultdict(list)
+        users: dict[str, list[Enrolled]] = defaultdict(list)
         for enrolled in self.roster.values():
             if enrolled.repository:
-                owners[enrolled.repository].append(enrolled)
-        if not owners:
+                users[enrolled.repository].append(enrolled)
+        if not users:
             raise UsageError("The roster names no repository: its column 'Repository' is empty.")
         hand_ins = {}
-        for address, entries in owners.items():
-            state = collected.state(address)
+        for address, entries in users.items():
             for student in (entry.student for entry in entries):
                 hand_ins[student] = collected.hand_in(
-                    student, address, scratch, self._as_of(student)
+                    student, address, self.course, scratch, self._as_of(student)
                 )
-                if state.time and state.problem:
-                    self.notes[student].append(f"{state.problem} The copy of {state.time} counts.")
                 if len({entry.group or entry.row for entry in entries}) > 1:
-                    self.notes[student].append("Shares a repository with others, but not a group.")
-        if times := sorted(filter(None, (collected.state(address).time for address in owners))):
+                    hand_ins[student].doubts.append(
+                        "Shares a repository with others, but not a group."
+                    )
+        if times := sorted(filter(None, (collected.state(address).time for address in users))):
             when = " to ".join(dict.fromkeys([times[0], times[-1]]))
             self.remarks.append(
                 f"The repositories were fetched {when}. For later commits, run `grade` --collect."

@@ -209,12 +209,13 @@ class Batch:
         """A repository serves the whole term, so only an assignment's own files give its time."""
         if not hand_in.commit:
             return
+        files = {a.name: files_of(work, a) for a in self.course.assignments if a.due}
+        changes = hand_in.commit.last_changes(set().union(*files.values()))
         record.submitted = record.submitted or {
-            assignment.name: hand_in.commit.last_change(files_of(work, assignment)).isoformat()
-            for assignment in self.course.assignments
-            if assignment.due
+            name: max(changes[path] for path in paths or [""]).isoformat()
+            for name, paths in files.items()
         }
-        if hand_in.commit.is_superseded(work.graded_files):
+        if hand_in.commit.superseded(work.graded_files):
             self.tally.remarks.append(f"{record.student} changed their answers after --as-of.")
 
     def _stands(self, record: Record, name: str, key: str) -> bool:

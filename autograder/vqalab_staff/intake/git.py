@@ -1,28 +1,27 @@
-"""A repository as it stood at some time, read from git's objects.
+"""Running git on a student's repository.
 
 Nothing is checked out, and git never opens a student's repository: it borrows the objects into an
 empty one of ours. So no hook, filter or setting of theirs can run.
 """
 
-import io
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime, timezone
-from functools import partial
 from pathlib import Path
 
 from vqalab.errors import UsageError
-from vqalab_staff.intake.tree import MB, Item, Refused
+from vqalab_staff.intake.tree import MB, Refused
+from vqalab_staff.words import some
 
 MAX_SECONDS = 300  # for one command of git's, such as fetching a repository
+NO_DEFAULT_BRANCH = "The default branch has no commit."
 _MAX_REFS_BYTES = 16 * MB
 _HASH = re.compile(r"[0-9a-f]{40}")
-_LATEST = 2**32  # seconds since 1970: a commit may claim any date
-_FILE_MODES = ("100644", "100755")
+_BRANCH = re.compile(r"refs/(?:heads|remotes)/(.+)")
+_NOT_IN_A_REF = re.compile(r"[^\w/-]")
 _SETTINGS = (f"core.hooksPath={os.devnull}", "gc.auto=0", "maintenance.auto=false")
 _ENVIRONMENT = {
     "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file",  # not ext::, which runs a command
@@ -31,7 +30,7 @@ _ENVIRONMENT = {
 }
 
 
-def git(folder: Path, *arguments: str) -> bytes:
+def git(folder: Path, *arguments: str, given: str = "", fine: Collection[int] = (0,)) -> bytes:
     """Run git in a bare repository of ours. A failure raises `Refused`, with git's words."""
     if not shutil.which("git"):
         raise UsageError("Reading repositories needs git, which is not installed.")
@@ -40,14 +39,14 @@ def git(folder: Path, *arguments: str) -> bytes:
         done = subprocess.run(
             ["git", f"--git-dir={folder}", "--bare", *options, *arguments],
             env=os.environ | _ENVIRONMENT,
-            stdin=subprocess.DEVNULL,
+            input=given.encode(),
             capture_output=True,
             timeout=MAX_SECONDS,
             start_new_session=True,  # without a terminal, ssh cannot wait for a password
         )
     except subprocess.TimeoutExpired:
         raise Refused(f"git did not finish within {MAX_SECONDS} seconds.") from None
-    if done.returncode:
+    if done.returncode not in fine:
         said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
         raise Refused(f"git says: {said.removeprefix('fatal: ')[:300].rstrip('.')}.")
     return done.stdout
@@ -59,82 +58,53 @@ def make_empty(folder: Path) -> None:
     (folder / "HEAD").write_text("ref: refs/heads/main\n")
 
 
-def borrow(theirs: Path, ours: Path) -> Path:
+@dataclass(frozen=True)
+class Repository:
+    """One of ours, with a student's commits."""
+
+    folder: Path
+    head: str  # the default branch's last commit
+    branches: dict[str, str]  # each one's last commit, by its name
+    cut_off: frozenset[str]  # the commits whose parents a shallow clone lacks
+
+
+def borrow(theirs: Path, ours: Path) -> Repository:
     """Make `ours` a repository with the commits of `theirs`, a `.git` folder or a bare one."""
     objects = theirs / "objects"
     if theirs.is_symlink() or objects.is_symlink() or not objects.is_dir():
         raise Refused("It is no git repository of its own, but a link or a worktree.")
     if (objects / "info/alternates").exists() or any(map(Path.is_symlink, objects.rglob("*"))):
         raise Refused("The repository takes its objects from elsewhere. Clone it again.")
-    head = _head(theirs)
+    refs = _refs(theirs)
+    branches = {found[1]: refs[ref] for ref in refs if (found := _BRANCH.fullmatch(ref))}
+    head = _text(theirs / "HEAD")
+    head = refs.get(head.removeprefix("ref: "), head)
+    if not _HASH.fullmatch(head):
+        if branches:
+            raise Refused(f"{NO_DEFAULT_BRANCH} The work may be on {some(list(branches))}.")
+        raise Refused("The repository has no commit that can be read.")
     make_empty(ours)
     (ours / "objects/info/alternates").write_bytes(os.fsencode(objects.resolve()))
-    (ours / "refs/heads/main").write_text(f"{head}\n")
+    (ours / "HEAD").write_text(f"{head}\n")
+    tips = {_NOT_IN_A_REF.sub("_", name): tip for name, tip in branches.items()}
+    packed = "".join(f"{tip} refs/heads/{name}\n" for name, tip in tips.items())
+    (ours / "packed-refs").write_bytes(packed.encode())
     if shallow := _text(theirs / "shallow"):
         (ours / "shallow").write_text(f"{shallow}\n")
-    return ours
+    return Repository(ours, head, branches, frozenset(shallow.split()))
 
 
-def _head(folder: Path) -> str:
-    head = _text(folder / "HEAD")
-    if head.startswith("ref: refs/") and ".." not in head:
-        name = head.removeprefix("ref: ")
-        packed = re.search(rf"^(\w+) {re.escape(name)}$", _text(folder / "packed-refs"), re.M)
-        head = _text(folder / name) or (packed[1] if packed else "")
-    if not _HASH.fullmatch(head):
-        raise Refused("The repository has no commit that can be read.")
-    return head
+def _refs(folder: Path) -> dict[str, str]:
+    """Those that name a commit, and not another ref."""
+    packed = (line.partition(" ") for line in _text(folder / "packed-refs").split("\n"))
+    refs = {name: tip for tip, _, name in packed}
+    for file in (folder / "refs").rglob("*"):
+        if file.is_file():
+            refs[file.relative_to(folder).as_posix()] = _text(file)
+    return {name: tip for name, tip in sorted(refs.items()) if _HASH.fullmatch(tip)}
 
 
 def _text(file: Path) -> str:
     if file.is_symlink() or not file.is_file() or file.stat().st_size > _MAX_REFS_BYTES:
         return ""
     return file.read_text(encoding="utf-8", errors="replace").strip()
-
-
-@dataclass(frozen=True)
-class Commit:
-    repository: Path
-    hash: str
-
-    @classmethod
-    def as_of(cls, repository: Path, time: datetime | None) -> "Commit":
-        """The last one by then. A side branch counts from when it was merged."""
-        limit = [f"--min-age={int(time.timestamp())}"] if time else []
-        found = git(repository, "rev-list", "-1", "--first-parent", *limit, "HEAD", "--")
-        if not found:
-            shallow = ", or it is a shallow clone" if (repository / "shallow").exists() else ""
-            raise Refused(f"The repository has no commit by {time:%Y-%m-%d %H:%M %z}{shallow}.")
-        return cls(repository, found.decode().strip())
-
-    @property
-    def root(self) -> Item:
-        return Item("", children=partial(self._entries, self.hash))
-
-    def last_change(self, paths: Collection[str]) -> datetime:
-        """When one of these files last changed; failing those, any file."""
-        command = "rev-list", "-1", "--first-parent", "--timestamp", self.hash, "--"
-        found = git(self.repository, *command, *paths) or git(self.repository, *command)
-        return datetime.fromtimestamp(min(int(found.split()[0]), _LATEST), timezone.utc)
-
-    def is_superseded(self, paths: Collection[str]) -> bool:
-        """Whether a later commit changes one of these files."""
-        command = "rev-list", "-1", "--first-parent", f"{self.hash}..HEAD", "--", *paths
-        return bool(paths and git(self.repository, *command))
-
-    def _entries(self, tree: str) -> Iterator[Item]:
-        listing = git(self.repository, "ls-tree", "-l", "-z", tree).decode(errors="replace")
-        for entry in filter(None, listing.split("\0")):
-            details, _, name = entry.partition("\t")
-            mode, kind, hash_, size = details.split()
-            if name in (".", "..") or re.search(r"[/\\]", name):
-                continue  # git itself makes no such name
-            if kind == "tree":
-                yield Item(name, children=partial(self._entries, hash_))
-            elif mode in _FILE_MODES and size.isdecimal():
-                yield Item(name, int(size), partial(self._open, hash_))
-            else:
-                yield Item(name)  # a link or a submodule
-
-    def _open(self, blob: str) -> io.BytesIO:
-        return io.BytesIO(git(self.repository, "cat-file", "blob", blob))

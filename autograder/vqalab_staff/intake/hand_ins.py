@@ -9,7 +9,7 @@ from pathlib import Path
 
 from vqalab.engine.facade import Course
 from vqalab.errors import UsageError
-from vqalab_staff.intake.git import Commit
+from vqalab_staff.intake.commits import Commit
 from vqalab_staff.intake.platforms import Label, looks_downloaded, read_labels
 from vqalab_staff.intake.tree import Item
 from vqalab_staff.intake.wrappers import Source, is_handout, owner_of
@@ -31,6 +31,7 @@ class HandIn:
     commit: Commit | None = None  # if it is read from a repository's history
     until: datetime | None = None  # no later commit was seen
     problem: str = ""  # why it cannot be read at all
+    doubts: list[str] = field(default_factory=list)  # why a person must look at it
 
     def contents(self) -> Iterable[Item]:
         """The student's own files: without the folder that only names the student."""
