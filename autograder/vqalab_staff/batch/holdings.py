@@ -14,7 +14,8 @@ from vqalab_staff.grades.records import Record, Request, Run
 from vqalab_staff.grades.store import Store
 from vqalab_staff.intake.copies import Copies, Copy
 from vqalab_staff.intake.hand_ins import HandIn, find_hand_ins
-from vqalab_staff.intake.repositories import Collected, as_it_stood, clone_in
+from vqalab_staff.intake.repositories import Collected, as_checked_out, as_it_stood, clone_in
+from vqalab_staff.people.owners import owners
 from vqalab_staff.people.roster import Enrolled, possible_ids, read_roster
 from vqalab_staff.people.sheet import plain, same_id
 from vqalab_staff.words import some
@@ -40,6 +41,9 @@ class Intake:
             found, strays = find_hand_ins(paths, self.course, self.store.folder, stack, known)
             if strays:
                 self.remarks.append(f"Not part of any student's hand-in: {some(strays)}.")
+            folders = [holder for holder in found if found[holder].origin == "folder"]
+            for holder, student in owners(folders, known).items():
+                found[student] = replace(found.pop(holder), student=student)
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             has_clones = any(map(clone_in, found.values()))
             return {
@@ -52,10 +56,12 @@ class Intake:
         return datetime.fromisoformat(time) if time else None
 
     def _as_it_stood(self, hand_in: HandIn, scratch: Path, is_among_clones: bool) -> HandIn:
-        """Without --as-of, a clone is a folder like any other."""
+        """Without --as-of, a clone's files count as they are."""
         time, clone = self._as_of(hand_in.student), clone_in(hand_in)
         if time and clone:
-            return as_it_stood(hand_in, clone, scratch, time)
+            return as_it_stood(hand_in, clone, self.course, scratch, time)
+        if clone:
+            return as_checked_out(hand_in, clone, self.course, scratch)
         if time and is_among_clones:
             return replace(hand_in, doubts=["Is no git clone, so is graded as it is now."])
         return hand_in
@@ -71,13 +77,13 @@ class Intake:
     def from_repositories(self, roster: dict[str, Enrolled]) -> dict[str, Copy]:
         """As they were last fetched."""
         collected = Collected(self.store.folder)
-        owners: dict[str, list[Enrolled]] = defaultdict(list)
+        users: dict[str, list[Enrolled]] = defaultdict(list)
         for row in roster.values():
             if row.repository:
-                owners[row.repository].append(row)
-        if not owners:
+                users[row.repository].append(row)
+        if not users:
             raise UsageError("The roster names no repository: its column 'Repository' is empty.")
-        if times := sorted(filter(None, (collected.state(address).time for address in owners))):
+        if times := sorted(filter(None, (collected.state(address).time for address in users))):
             when = " to ".join(dict.fromkeys([times[0], times[-1]]))
             self.remarks.append(
                 f"The repositories were fetched {when}. For later commits, run `grade` --collect."
@@ -85,21 +91,20 @@ class Intake:
         with tempfile.TemporaryDirectory() as scratch:
             return {
                 hand_in.student: self.copies.take(hand_in, self.course)
-                for address, rows in owners.items()
+                for address, rows in users.items()
                 for hand_in in self._collected(collected, address, rows, Path(scratch))
             }
 
     def _collected(
         self, collected: Collected, address: str, rows: list[Enrolled], scratch: Path
     ) -> Iterator[HandIn]:
-        state, doubts = collected.state(address), []
-        if state.time and state.problem:
-            doubts.append(f"{state.problem} The copy of {state.time} counts.")
-        if len({row.group or row.row for row in rows}) > 1:
-            doubts.append("Shares a repository with others, but not a group.")
+        is_one_group = len({row.group or row.row for row in rows}) == 1
         for row in rows:
-            hand_in = collected.hand_in(row.student, address, scratch, self._as_of(row.student))
-            yield replace(hand_in, doubts=[*hand_in.doubts, *doubts])
+            time = self._as_of(row.student)
+            hand_in = collected.hand_in(row.student, address, self.course, scratch, time)
+            if not is_one_group:
+                hand_in.doubts.append("Shares a repository with others, but not a group.")
+            yield hand_in
 
 
 def expected_names(run: Run | None, roster: Path | None) -> set[str]:

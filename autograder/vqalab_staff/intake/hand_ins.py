@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vqalab.engine.facade import Course
 from vqalab.errors import UsageError
-from vqalab_staff.intake.git import Commit
+from vqalab_staff.intake.commits import Commit
 from vqalab_staff.intake.platforms import Label, looks_downloaded, read_labels
 from vqalab_staff.intake.tree import Item
 from vqalab_staff.intake.wrappers import Source, is_handout, owner_of
@@ -26,10 +26,10 @@ class HandIn:
     items: list[Item] = field(default_factory=list)
     uploads: dict[str, int] = field(default_factory=dict)  # Canvas numbers files as they arrive
     source: str = ""  # the folder or zip that the TA named
-    holder: str = ""  # the id or name that it came under, which may be a partner's or a group's
     commit: Commit | None = None  # if it is read from a repository's history
     until: datetime | None = None  # no later commit was seen
     problem: str = ""  # why it cannot be read at all
+    doubts: list[str] = field(default_factory=list)  # why a person must look at it
 
     def contents(self) -> Iterable[Item]:
         """The student's own files: without the folder that only names the student."""
@@ -87,7 +87,7 @@ def find_hand_ins(
                 "or be a download from Canvas or Moodle."
             )
         for student, hand_in in found.items():
-            hand_in.source, hand_in.holder = str(source), student
+            hand_in.source = str(source)
             if earlier := hand_ins.get(student):
                 hand_in.name = hand_in.name or earlier.name
             hand_ins[student] = hand_in

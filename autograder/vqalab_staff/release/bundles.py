@@ -20,11 +20,11 @@ from vqalab.engine.facade import (
 )
 from vqalab.kit.cells import defined_in
 from vqalab_staff.archives import TEMPLATES, Files, read_folder
+from vqalab_staff.hidden.recordings import recording
 from vqalab_staff.lessons.pruning import keep_checks
 from vqalab_staff.lessons.stubs import lesson_files
 from vqalab_staff.lessons.terms import current_terms
 from vqalab_staff.lessons.weeks import settings_of, withheld_assignments
-from vqalab_staff.hidden.recordings import recording
 from vqalab_staff.release.stamping import stamped
 
 STAFF = Path(vqalab_staff.__file__).parent
