@@ -19,7 +19,7 @@ from vqalab_staff.grades.waits import Cause
 from vqalab_staff.intake.copies import Copies, Copy
 from vqalab_staff.intake.excerpts import excerpts, files_of
 from vqalab_staff.intake.tree import Refused
-from vqalab_staff.intake.versions import Work, read_work
+from vqalab_staff.intake.versions import Work
 from vqalab_staff.lessons.terms import current_terms
 from vqalab_staff.reports.publish import report_files
 from vqalab_staff.words import some
@@ -149,7 +149,7 @@ class Batch:
             return None
         _note_hand_in(record, copy)
         try:
-            work = read_work(self.copies, copy, self.course, self.book.choices(student))
+            work = self.copies.work(copy, self.course, self.book.choices(student))
         except Refused as cause:
             self._finish(replace(record, status="unreadable", notes=[str(cause)]), {})
             return None

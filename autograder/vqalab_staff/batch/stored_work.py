@@ -9,7 +9,7 @@ from vqalab_staff.batch.roll import Roll
 from vqalab_staff.grades.book import Book
 from vqalab_staff.intake.copies import Copies, Copy
 from vqalab_staff.intake.unpack import Contents
-from vqalab_staff.intake.versions import Work, read_work
+from vqalab_staff.intake.versions import Work
 
 
 class StoredWork:
@@ -24,7 +24,7 @@ class StoredWork:
 
     def work(self, student: str) -> Work:
         choices = self.book.choices(student)
-        return read_work(self.copies, self._copy(student), self.book.run.course, choices)
+        return self.copies.work(self._copy(student), self.book.run.course, choices)
 
     def _copy(self, student: str) -> Copy:
         if student not in self.roll.hand_ins:

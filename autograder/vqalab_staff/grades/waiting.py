@@ -162,8 +162,9 @@ def _of_the_verdicts(marks: Marks, run: Run) -> Iterator[Wait]:
 
 
 def _of_the_open_problems(marks: Marks, run: Run) -> Iterator[Wait]:
-    for name in marks.unmarked:
-        yield Wait(Cause.UNMARKED, f"{name} is not marked yet.", (_mark(marks, name),), (name,))
+    if names := marks.unmarked:
+        text = f"Not marked yet: {', '.join(names)}."
+        yield Wait(Cause.UNMARKED, text, (_mark(marks, names[0]),), tuple(names))
 
 
 def _of_the_time(marks: Marks, run: Run) -> Iterator[Wait]:

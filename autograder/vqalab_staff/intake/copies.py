@@ -7,7 +7,7 @@ import json
 import re
 import tempfile
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +20,7 @@ from vqalab_staff.intake.hand_ins import HandIn
 from vqalab_staff.intake.tree import DAMAGE, Refused
 from vqalab_staff.intake.unpack import Contents, unpack
 from vqalab_staff.intake.unread import Unread
+from vqalab_staff.intake.versions import Choice, Work, read_work
 
 FOLDER = "hand-ins"
 _CODE, _ATTACHED, _INDEX = "code/", "attached/", "index.json"
@@ -115,6 +116,9 @@ class Copies:
                 f"{kept}, the copy of the hand-in of {copy.holder}, is missing or damaged. "
                 "Restore it, or name the SUBMISSIONS to `grade` again."
             ) from error
+
+    def work(self, copy: Copy, course: Course, choices: Sequence[Choice]) -> Work:
+        return read_work(self.read(copy), course, copy.resubmissions(), choices)
 
     def keep(self, copies: Iterable[Copy]) -> None:
         for name in {_name(copy.digest) for copy in copies}:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from vqalab.engine.facade import Course, is_ignored
+from vqalab_staff.archives import digest
 from vqalab_staff.intake.commits import (
     IN_LFS,
     LFS_POINTER,
@@ -17,8 +18,8 @@ from vqalab_staff.intake.commits import (
 from vqalab_staff.intake.excerpts import files_of
 from vqalab_staff.intake.hand_ins import HandIn
 from vqalab_staff.intake.tree import DAMAGE, MAX_DEPTH, Item, Refused
-from vqalab_staff.intake.unpack import MAX_ITEMS, MAX_NOTES
-from vqalab_staff.intake.versions import digest, read_work
+from vqalab_staff.intake.unpack import MAX_ITEMS, MAX_NOTES, unpack
+from vqalab_staff.intake.versions import read_work
 from vqalab_staff.words import some
 
 _MOST_BRANCHES = 20  # that are not merged; each is read like a hand-in
@@ -138,7 +139,7 @@ class Inspection:
 
 def _answers_in(commit: Commit, course: Course) -> _Answers:
     try:
-        work = read_work(HandIn("", items=[commit.root]), course)
+        work = read_work(unpack(HandIn("", items=[commit.root]).contents()), course)
     except Refused:
         return _Answers({}, set())
     paths = {path for assignment in course.assignments for path in files_of(work, assignment)}

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from vqalab.engine.facade import Course, Submission, assemble
 from vqalab_staff.archives import digest
-from vqalab_staff.intake.copies import Copies, Copy
 from vqalab_staff.intake.tree import Refused
+from vqalab_staff.intake.unpack import Contents
 from vqalab_staff.intake.unread import Unread
 
 
@@ -49,14 +49,18 @@ def _replaces(later: str, earlier: str, files: dict[str, bytes], course: Course)
     return are_helpers or earlier in rivals(later, files, course)
 
 
-def read_work(copies: Copies, copy: Copy, course: Course, choices: Sequence[Choice] = ()) -> Work:
+def read_work(
+    contents: Contents,
+    course: Course,
+    resubmissions: Sequence[tuple[str, str]] = (),
+    choices: Sequence[Choice] = (),
+) -> Work:
     """Raises `Refused`, with the cause, where there is nothing to grade."""
-    contents = copies.read(copy)
     files, notes = dict(contents.files), contents.notes
     for choice in reversed(choices):  # the last one stands
         if choice.file in files:
             files = {p: text for p, text in files.items() if choice.rivals.get(p) != digest(text)}
-    for later, earlier in copy.resubmissions():
+    for later, earlier in resubmissions:
         if {later, earlier} <= files.keys() and _replaces(later, earlier, files, course):
             if files[earlier] != files[later]:
                 notes.append(f"{later} was uploaded after {earlier}, and is graded in its place.")
