@@ -1,0 +1,13 @@
+from datetime import datetime, timezone
+from unittest.mock import patch
+
+import pytest
+
+AFTER_EVERY_DEADLINE = datetime(2027, 6, 1, tzinfo=timezone.utc)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _fixed_date():
+    """For a whole module, as its fixtures grade too. A test may patch `now` again."""
+    with patch("vqalab_staff.people.times.now", return_value=AFTER_EVERY_DEADLINE):
+        yield
