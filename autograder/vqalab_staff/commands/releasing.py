@@ -7,11 +7,7 @@ import typer
 
 from vqalab.engine.facade import Course, declared_files, load_course, read_checks
 from vqalab.errors import UsageError
-
-CourseOption = Annotated[
-    Path | None,
-    typer.Option("--course", help="A course.toml, its folder, or an installed course's name."),
-]
+from vqalab_staff.commands import CourseOption
 
 
 def release(
@@ -21,7 +17,11 @@ def release(
     ] = "",
     course: CourseOption = None,
     through: Annotated[
-        str, typer.Option(metavar="NAME", help="Release the assignments up to this one: a2.")
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="Release up to this assignment, a2, or all. The default is the last release's.",
+        ),
     ] = "",
 ) -> None:
     """Check the course, then write the stubs, notebooks, student kit and Gradescope archive.
@@ -71,13 +71,13 @@ def init(
 
 
 def _copy_of(source: Course) -> dict[str, bytes]:
-    from vqalab_staff.lessons.stubs import find_regions, lesson_file, read_lesson
+    from vqalab_staff.lessons.stubs import lesson_file, read_lesson, read_markers
 
     files = declared_files(source.folder)
     files["course.toml"] = (source.folder / "course.toml").read_bytes()
     for assignment in source.assignments:
         lesson = read_lesson(source, assignment.name)
-        regions = find_regions(lesson, lesson_file(source, assignment.name))
+        regions = read_markers(lesson, lesson_file(source, assignment.name)).regions
         if not regions and (source.written_in(assignment) or assignment.open_problems):
             raise UsageError(f"{source.folder} holds stubs. Name the solutions with --course.")
         files[f"{assignment.name}.py"] = lesson.encode()

@@ -1,6 +1,5 @@
 """Whose files are whose, in a folder of students or a download from Canvas or Moodle."""
 
-import re
 from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from vqalab.engine.facade import Course
 from vqalab.errors import UsageError
-from vqalab_staff.intake.git import Commit
+from vqalab_staff.intake.commits import Commit
 from vqalab_staff.intake.platforms import Label, looks_downloaded, read_labels
 from vqalab_staff.intake.tree import Item
 from vqalab_staff.intake.wrappers import Source, is_handout, owner_of
@@ -27,10 +26,10 @@ class HandIn:
     items: list[Item] = field(default_factory=list)
     uploads: dict[str, int] = field(default_factory=dict)  # Canvas numbers files as they arrive
     source: str = ""  # the folder or zip that the TA named
-    holder: str = ""  # the id or name that it came under, which may be a partner's or a group's
     commit: Commit | None = None  # if it is read from a repository's history
     until: datetime | None = None  # no later commit was seen
     problem: str = ""  # why it cannot be read at all
+    doubts: list[str] = field(default_factory=list)  # why a person must look at it
 
     def contents(self) -> Iterable[Item]:
         """The student's own files: without the folder that only names the student."""
@@ -60,20 +59,6 @@ class HandIn:
                         stamps[assignment] = file.read(100).decode("utf-8-sig", "replace").strip()
         return stamps
 
-    def resubmissions(self) -> list[tuple[str, str]]:
-        """Pairs (later, earlier) of one file uploaded twice: Canvas renames x.py to x-1.py."""
-
-        def original(name: str) -> str:
-            return re.sub(r"-\d+(?=\.\w+$)", "", name.rpartition("/")[2])
-
-        names = sorted(self.uploads, key=lambda name: self.uploads[name], reverse=True)
-        return [
-            (later, earlier)
-            for index, later in enumerate(names)
-            for earlier in names[index + 1 :]
-            if original(later) == original(earlier)
-        ]
-
 
 def find_hand_ins(
     sources: Iterable[Path],
@@ -102,7 +87,7 @@ def find_hand_ins(
                 "or be a download from Canvas or Moodle."
             )
         for student, hand_in in found.items():
-            hand_in.source, hand_in.holder = str(source), student
+            hand_in.source = str(source)
             if earlier := hand_ins.get(student):
                 hand_in.name = hand_in.name or earlier.name
             hand_ins[student] = hand_in
