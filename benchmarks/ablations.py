@@ -12,8 +12,8 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from vqalab.engine.facade import load_course
 from vqalab.engine.judging.saved_parts import load_parts
-from vqalab.engine.reading.course_file import load_course
 from vqalab.experiments.bench import train_once, without_prose
 from vqalab.models.catalog import Trained, blueprint
 

@@ -23,7 +23,7 @@ from pathlib import Path
 import nbformat
 import psutil
 
-from vqalab.engine.reading.course_file import load_course
+from vqalab.engine.facade import load_course
 from vqalab_staff.archives import write_folder
 from vqalab_staff.nbgrader.filing import open_gradebook
 from vqalab_staff.release.build import register

@@ -10,10 +10,7 @@ from typing import Annotated
 
 import typer
 
-from vqalab.engine.judging.judge import Judge
-from vqalab.engine.model.verdict import Verdict
-from vqalab.engine.reading.course_file import load_course
-from vqalab.engine.reading.submission import assemble
+from vqalab.engine.facade import Judge, Verdict, assemble, load_course
 from vqalab_staff.hidden import hidden_suite
 
 COURSE = Path(__file__).parent.parent / "courses" / "transformers"

@@ -10,13 +10,15 @@ from pathlib import Path
 
 import typer
 
-from vqalab.engine.judging.judge import Judge
-from vqalab.engine.model.declared import Gate
-from vqalab.engine.reading.submission import assemble
-from vqalab.engine.sources.course_catalogue import own_checks
-from vqalab.engine.sources.suite import public_suite
-from vqalab.engine.worker.seeding import quietly
-from vqalab.engine.worker.training.gates import train_with
+from vqalab.engine.facade import (
+    Gate,
+    Judge,
+    assemble,
+    own_checks,
+    public_suite,
+    quietly,
+    train_with,
+)
 from vqalab_staff.commands.mutating import tried_mutants
 from vqalab_staff.hidden import hidden_suite
 

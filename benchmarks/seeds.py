@@ -8,9 +8,7 @@ from pathlib import Path
 
 import typer
 
-from vqalab.engine.judging.judge import Judge
-from vqalab.engine.reading.course_file import load_course
-from vqalab.engine.sources.suite import public_suite
+from vqalab.engine.facade import Judge, load_course, public_suite
 from vqalab_staff.hidden import hidden_suite
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))

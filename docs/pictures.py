@@ -16,12 +16,9 @@ from rich.terminal_theme import MONOKAI
 from rich.text import Text
 
 from vqalab.data import QUESTION_TYPES, load_split
+from vqalab.engine.facade import Judge, assemble, load_course, public_suite
 from vqalab.engine.feedback import terminal
-from vqalab.engine.judging.judge import Judge
 from vqalab.engine.judging.saved_parts import load_parts
-from vqalab.engine.reading.course_file import load_course
-from vqalab.engine.reading.submission import assemble
-from vqalab.engine.sources.suite import public_suite
 from vqalab.experiments.figures import attention_figure
 from vqalab.models.catalog import train
 

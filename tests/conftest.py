@@ -7,9 +7,7 @@ from hypothesis import settings
 
 from staff_support import judging_once
 from support import REPO, SOLUTIONS
-from vqalab.engine.judging.judge import Judge
-from vqalab.engine.reading.course_file import load_course
-from vqalab.engine.sources.suite import public_suite
+from vqalab.engine.facade import Judge, load_course, public_suite
 from vqalab_staff.hidden import hidden_suite
 from warm_start import warm_starts
 

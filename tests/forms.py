@@ -21,10 +21,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from support import IMPORTS, SOLUTIONS
-from vqalab.engine.judging.judge import Judge
-from vqalab.engine.reading.course_file import load_course
-from vqalab.engine.reading.submission import assemble
-from vqalab.engine.sources.suite import public_suite
+from vqalab.engine.facade import Judge, assemble, load_course, public_suite
 
 RANK = """def {name}(scores, gt, pessimistic=False):
     {setup}

@@ -7,8 +7,8 @@ from torch import nn
 from torch.nn import functional as F
 
 from support import SOLUTIONS
+from vqalab.engine.facade import load_course
 from vqalab.engine.judging.saved_parts import load_parts
-from vqalab.engine.reading.course_file import load_course
 
 OFFICIAL = load_parts(SOLUTIONS, load_course(SOLUTIONS).exercises)
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from support import SOLUTIONS, solution_text
-from vqalab.engine.reading.course_file import load_course
+from vqalab.engine.facade import load_course
 from vqalab.kit.stamp import STAMP_FILE
 from vqalab_staff.archives import write_folder, zipped
 from vqalab_staff.lessons.stubs import stub_files

@@ -13,9 +13,7 @@ from collections import Counter
 
 from equivalent_mutants import EQUIVALENT
 from support import SOLUTIONS, solution_of, verdict_after_a_pass, verdict_of
-from vqalab.engine.judging.judge import Judge
-from vqalab.engine.reading.course_file import load_course
-from vqalab.engine.sources.suite import public_suite
+from vqalab.engine.facade import Judge, load_course, public_suite
 from vqalab_staff.hidden import hidden_suite
 from vqalab_staff.release import mutants
 

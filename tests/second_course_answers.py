@@ -4,7 +4,7 @@ import functools
 import re
 
 from support import REPO
-from vqalab.engine.reading.course_file import load_course
+from vqalab.engine.facade import load_course
 
 FOLDER = REPO / "courses" / "transformers"
 ANSWERS = REPO / "tests" / "answers" / "transformers"

@@ -50,7 +50,7 @@ def edited(name, old, new):
 
 
 def verdict_of(judge, name, definition):
-    from vqalab.engine.reading.submission import assemble
+    from vqalab.engine.facade import assemble
 
     files = {"answer.py": answer_file(name, definition).encode()}
     return judge.verdict(assemble(files, judge.course), name)
@@ -58,7 +58,7 @@ def verdict_of(judge, name, definition):
 
 def verdict_after_a_pass(judge, name, definition):
     """As in a whole hand-in: in a worker that has passed another answer, and so takes bundles."""
-    from vqalab.engine.reading.submission import assemble
+    from vqalab.engine.facade import assemble
 
     other = "bag_of_words" if name == "gt_rank" else "gt_rank"
     files = {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from environments import REPO
 
-from vqalab.engine.reading.course_file import load_course
+from vqalab.engine.facade import load_course
 from vqalab.kit.stamp import STAMP_FILE, Stamp
 from vqalab_staff.archives import write_folder, zipped
 from vqalab_staff.lessons.stubs import read_lesson, stub_files

@@ -20,11 +20,7 @@ from nbclient import NotebookClient
 
 from staff_support import result, staff, write
 from support import REPO
-from vqalab.engine.judging.judge import Judge
-from vqalab.engine.judging.live import LiveJudge
-from vqalab.engine.reading.course_file import load_course
-from vqalab.engine.reading.submission import assemble
-from vqalab.engine.sources.suite import public_suite
+from vqalab.engine.facade import Judge, LiveJudge, assemble, load_course, public_suite
 from vqalab.errors import UsageError
 from vqalab.models.catalog import ENCODERS, VQA_MODELS
 from vqalab.visual_qa import CATALOGUE

@@ -8,9 +8,7 @@ from collections import Counter
 import pytest
 
 from support import answer_file, listed_answers, solution_of, verdict_of
-from vqalab.engine.judging.live import LiveJudge
-from vqalab.engine.reading.submission import assemble
-from vqalab.engine.sources.suite import public_suite
+from vqalab.engine.facade import LiveJudge, assemble, public_suite
 from vqalab.visual_qa.exercises import EXERCISES
 
 RIGHT = listed_answers("blind_right.py.txt") + listed_answers("styles_right.py.txt")

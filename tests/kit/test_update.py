@@ -26,8 +26,7 @@ from kit_support import (
     unzip,
 )
 from support import REPO
-from vqalab.engine.model.verdict import Verdict
-from vqalab.engine.reading.submission import assemble
+from vqalab.engine.facade import Verdict, assemble
 from vqalab.errors import UsageError
 from vqalab.kit.stale import kits_of, stale_notes
 from vqalab.kit.stamp import HAND_IN_FILE, STAMP_FILE, stamp_in

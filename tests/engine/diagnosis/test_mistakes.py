@@ -6,9 +6,7 @@ import traceback
 import pytest
 
 from support import IMPORTS, answer_file, edited, verdict_of
-from vqalab.engine.judging.live import LiveJudge
-from vqalab.engine.reading.submission import assemble
-from vqalab.engine.sources.suite import public_suite
+from vqalab.engine.facade import LiveJudge, assemble, public_suite
 from vqalab.visual_qa.exercises import EXERCISES
 
 SAN_SOFTMAX = ".squeeze(-1).softmax(dim=1)"

@@ -11,10 +11,7 @@ import pytest
 
 import vqalab_staff.hidden.suite
 from support import IMPORTS, SOLUTIONS, edited, solution_of, verdict_of
-from vqalab.engine.judging.judge import Judge
-from vqalab.engine.model.course import Limits
-from vqalab.engine.reading.submission import assemble
-from vqalab.engine.sources.suite import public_suite
+from vqalab.engine.facade import Judge, Limits, assemble, public_suite
 from vqalab.errors import GraderFault
 from vqalab_staff.hidden import hidden_suite
 

@@ -15,13 +15,15 @@ from staff_support import result, staff, write
 from support import REPO
 from vqalab.authoring import Lab
 from vqalab.data import decode
-from vqalab.engine.judging.judge import Judge
-from vqalab.engine.judging.live import LiveJudge
-from vqalab.engine.reading.course_file import load_course
-from vqalab.engine.reading.origins import installed_catalogue
-from vqalab.engine.reading.submission import assemble
-from vqalab.engine.sources.course_catalogue import catalogue_of
-from vqalab.engine.sources.suite import public_suite
+from vqalab.engine.facade import (
+    Judge,
+    LiveJudge,
+    assemble,
+    catalogue_of,
+    installed_catalogue,
+    load_course,
+    public_suite,
+)
 from vqalab.engine.worker.dispatch import Dispatcher
 from vqalab.engine.worker.training.weights import weights_of
 from vqalab.errors import UsageError

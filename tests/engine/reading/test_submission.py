@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import IMPORTS, REPO, edited, solution_of
+from vqalab.engine.facade import assemble, catalogue_of, read_submission
 from vqalab.engine.judging.saved_parts import load_parts
 from vqalab.engine.reading.source_file import MAX_CODE_CHARACTERS
-from vqalab.engine.reading.submission import assemble, read_submission
-from vqalab.engine.sources.course_catalogue import catalogue_of
 from vqalab.errors import UsageError
 
 RIGHT = solution_of("affinity")

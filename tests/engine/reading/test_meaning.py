@@ -9,9 +9,8 @@ import pytest
 import forms
 from staff_support import RIGHT, a4, result, staff, totals, write
 from support import REPO, SOLUTIONS
-from vqalab.engine.judging.judge import Judge
+from vqalab.engine.facade import Judge, assemble, read_submission
 from vqalab.engine.reading.readings import other_readings
-from vqalab.engine.reading.submission import assemble, read_submission
 from vqalab_staff.hidden import hidden_suite
 from vqalab_staff.release.notebooks import source_notebook
 

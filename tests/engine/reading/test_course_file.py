@@ -2,7 +2,7 @@
 
 import pytest
 
-from vqalab.engine.reading.course_file import load_course
+from vqalab.engine.facade import load_course
 from vqalab.errors import UsageError
 
 TWO_ESSAYS = """
@@ -29,3 +29,13 @@ def test_an_assignment_says_whether_it_is_for_groups(tmp_path):
 def test_groups_is_true_or_false(tmp_path):
     with pytest.raises(UsageError, match=r"together\.groups must be true or false"):
         course_from(tmp_path, TWO_ESSAYS + 'groups = "yes"\n')
+
+
+def test_line_ends_of_cr_alone_are_named(tmp_path):
+    with pytest.raises(UsageError, match="its lines end in CR alone"):
+        course_from(tmp_path, TWO_ESSAYS.replace("\n", "\r"))
+
+
+def test_the_line_ends_of_windows_are_read(tmp_path):
+    course = course_from(tmp_path, TWO_ESSAYS.replace("\n", "\r\n"))
+    assert course.open_problems == {"essay": 1, "report": 1}

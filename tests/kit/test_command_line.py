@@ -9,13 +9,10 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from rich.console import Console
 
 from support import REPO, SOLUTIONS, edited, solution_of
 from vqalab import cli
-from vqalab.engine.feedback import terminal
-from vqalab.engine.feedback.html import verdict_html
-from vqalab.engine.model.verdict import Result, Verdict
+from vqalab.engine.facade import Result
 
 OVER_BATCH = edited("SANLayer", "softmax(dim=1)", "softmax(dim=0)")
 
@@ -167,17 +164,3 @@ def test_pytest_runs_the_same_checks_and_opens_a_debugger_in_the_answer(tmp_path
     assert "1 failed, 2 passed" in done.stdout, done.stdout
     assert "(Pdb) 42" in done.stdout and "(Pdb) 'here'" in done.stdout
     assert "You name axis 5" in done.stdout
-
-
-def test_a_notebooks_verdict_keeps_text_as_text():
-    page = verdict_html(Verdict("x", "failed", 0, 1, "<script>1</script>", snippet="a < b"))
-    assert "<script>" not in page and "&lt;script&gt;" in page and "a &lt; b" in page
-
-
-@pytest.mark.parametrize("status, is_offered", [("failed", True), ("timeout", False)])
-def test_a_snippet_that_would_hang_is_not_offered(course, status, is_offered):
-    verdict = Verdict("gt_rank", status, 0, 4, "It went wrong.", snippet="call_it()")
-    console = Console(record=True)
-    terminal.show(console, course, Result.of("", course, {"gt_rank": verdict}, [], []))
-    assert ("call_it()" in console.export_text()) == is_offered
-    assert ("call_it()" in verdict_html(verdict)) == is_offered

@@ -13,11 +13,7 @@ import pytest
 from second_course_answers import BLIND, FOLDER, STYLES, course, with_answer
 from staff_support import write
 from vqalab.authoring import Lab, output
-from vqalab.engine.judging.judge import Judge
-from vqalab.engine.judging.live import LiveJudge
-from vqalab.engine.reading.course_file import load_course
-from vqalab.engine.reading.submission import assemble
-from vqalab.engine.sources.suite import public_suite
+from vqalab.engine.facade import Judge, LiveJudge, assemble, load_course, public_suite
 from vqalab.errors import UsageError
 from vqalab_staff.archives import read_folder
 from vqalab_staff.hidden.recordings import recording

@@ -11,8 +11,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vqalab.engine.model.case import Case
-from vqalab.engine.model.exercise import properties_of
+from vqalab.engine.facade import Case, properties_of, public_suite, recipes, with_sizes
 from vqalab.engine.model.properties import (
     order_is_irrelevant,
     padding_changes_nothing,
@@ -20,10 +19,8 @@ from vqalab.engine.model.properties import (
     sums_to_one,
     zero_where_masked,
 )
-from vqalab.engine.model.recipe import Recipe, with_sizes
-from vqalab.engine.sources.loops.planning import recipes
+from vqalab.engine.model.recipe import Recipe
 from vqalab.engine.sources.loops.scalars import attend
-from vqalab.engine.sources.suite import public_suite
 from vqalab.visual_qa.exercises import EXERCISES, REFERENCES
 from vqalab_staff.hidden import hidden_suite
 
