@@ -8,7 +8,7 @@ on:
         description: A folder with one sub-folder for each student, or an LMS download
         default: examples/class
       only:
-        description: Assignments or exercises, such as a1,a2; empty for the whole course
+        description: Assignments or exercises, such as a1,a2, or all; empty for the one handed in
 
 permissions:
   contents: read
@@ -44,8 +44,6 @@ jobs:
         run: |
           if [ -n "$SEED" ]; then
             (umask 077 && echo "$SEED" > solutions/.seed)
-          else
-            echo "::warning::The secret VQALAB_SEED is not set, so this run draws a seed of its own."
           fi
       - name: Grade, with no token or secret in the environment
         env:

@@ -29,7 +29,7 @@ def out(tmp_path):
 
 def exported(out):
     sheet = out.parent / "again.csv"
-    staff("export", out, out.parent / "gradebook.csv", "--marks", "both", "--out", sheet)
+    staff("export", out, out.parent / "gradebook.csv", "--whole-sheet", "--out", sheet)
     return sheet.read_bytes()
 
 

@@ -205,7 +205,8 @@ class Batch:
             for assignment in self.course.assignments
             if assignment.due
         }
-        if set(copy.superseded) & set(work.graded_files):
+        record.is_superseded = not set(copy.superseded).isdisjoint(work.graded_files)
+        if record.is_superseded:
             self.tally.remarks.append(f"{record.student} changed their answers after --as-of.")
 
     def _stands(self, record: Record, name: str, key: str) -> bool:

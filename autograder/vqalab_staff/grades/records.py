@@ -173,6 +173,7 @@ class Record:
     code: dict[str, list[Excerpt]] = field(default_factory=dict)  # by exercise, for the report
     commit: str = ""  # of a repository
     until: str = ""  # no later commit was seen
+    is_superseded: bool = False  # whether a commit after that changes a graded file
     group: str = ""  # as the roster has it
     holder: str = ""  # the id or name under which the hand-in came
     uploads: dict[str, int] = field(default_factory=dict)  # Canvas's number for each file

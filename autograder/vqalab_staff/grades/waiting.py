@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from vqalab_staff.archives import digest
-from vqalab_staff.grades.lateness import has_penalties
+from vqalab_staff.grades.lateness import Timing, days_late, has_penalties, share_lost
 from vqalab_staff.grades.marks import Marks, whole_mark
 from vqalab_staff.grades.records import ALL, CHOICES, FORMGRADER, Decision, Doubt, Record, Run
 from vqalab_staff.grades.waits import Cause, Command, Wait
@@ -18,6 +18,7 @@ from vqalab_staff.people.times import show_time
 from vqalab_staff.words import some
 
 _REGRADE = Command("regrade")
+_A_TIME = "YYYY-MM-DD HH:MM"
 _MOST_FILES_NAMED = 3
 
 
@@ -62,7 +63,7 @@ def _mark(marks: Marks, name: str) -> Command:
 
 
 def _handed_in(marks: Marks) -> Command:
-    return Command("handed-in", (marks.record.student, "YYYY-MM-DD HH:MM"))
+    return Command("handed-in", (marks.record.student, _A_TIME))
 
 
 def _why_behind(marks: Marks, run: Run) -> str | None:
@@ -110,7 +111,7 @@ def _remedies(doubt: Doubt, record: Record) -> tuple[Command, ...]:
     if doubt.source:
         return (Command("grade", (doubt.source,), ("--student", record.student)),)
     if doubt.cause == Cause.TIME:
-        return (Command("handed-in", (record.student, "YYYY-MM-DD HH:MM")),)
+        return (Command("handed-in", (record.student, _A_TIME)),)
     return tuple(Command("choose", (record.student, holder)) for holder in doubt.holders)
 
 
@@ -197,15 +198,27 @@ def _of_the_repository(marks: Marks, run: Run) -> Iterator[Wait]:
     if not marks.record.until:
         return
     until = datetime.fromisoformat(marks.record.until)
+    student = marks.record.student
+    collect = ("--collect",) if run.request.from_repositories else ()
     for timing in marks.timings.values():
+        read = f"The repository was read up to {show_time(until)}"
         if timing.is_extended and until < timing.due:
-            text = (
-                f"The repository was read up to {show_time(until)}, but the deadline is extended "
-                f"to {show_time(timing.due)}. Read it again after that."
-            )
-            collect = ("--collect",) if run.request.from_repositories else ()
-            options = "--student", marks.record.student, "--as-of", show_time(timing.due), *collect
-            yield Wait(Cause.REPOSITORY, text, (Command("grade", (), options),))
+            text = f"{read}, but the deadline is extended to {show_time(timing.due)}."
+            options = "--student", student, "--as-of", show_time(timing.due), *collect
+        elif marks.record.is_superseded and _may_gain_by_late_work(marks, until, timing, run):
+            text = f"{read}. Its answers changed later, and late work still earns marks."
+            options = "--student", student, "--as-of", _A_TIME
+        else:
+            continue
+        yield Wait(Cause.REPOSITORY, text, (Command("grade", (), options),))
+
+
+def _may_gain_by_late_work(marks: Marks, until: datetime, timing: Timing, run: Run) -> bool:
+    policy = run.course.late
+    next_day = days_late(until, timing.due, policy) + 1 - policy.slip_days
+    is_taken = has_penalties(policy) and share_lost(max(0, int(next_day)), policy) < 1
+    is_full = all(verdict.status == "passed" for verdict in marks.verdicts)
+    return is_taken and not (is_full and not marks.record.blank)
 
 
 def _of_the_decisions(marks: Marks, run: Run) -> Iterator[Wait]:
