@@ -12,7 +12,7 @@ import pytest
 
 from support import REPO, SOLUTIONS, edited, solution_of
 from vqalab import cli
-from vqalab.engine.facade import Result
+from vqalab.engine.facade import Verdict
 
 OVER_BATCH = edited("SANLayer", "softmax(dim=1)", "softmax(dim=0)")
 
@@ -51,7 +51,7 @@ def test_the_solutions_earn_full_marks(vqalab, tmp_path):
     status, out, _ = vqalab(SOLUTIONS, "--json", tmp_path / "result.json")
     stored = json.loads((tmp_path / "result.json").read_text())
     assert (status, stored["format"], stored["score"], stored["max_score"]) == (0, 1, 100, 100), out
-    assert Result.from_json(stored).to_json() == stored
+    assert [Verdict(**each).status for each in stored["exercises"]] == ["passed"] * 20
     assert all(len(gate["curve"]) > 10 for gate in stored["gates"])
 
 

@@ -28,13 +28,14 @@ from kit_support import (
 from support import REPO
 from vqalab.engine.facade import Verdict, assemble
 from vqalab.errors import UsageError
+from vqalab.kit.reworded import EARLIER_DIGESTS
 from vqalab.kit.stale import kits_of, stale_notes
 from vqalab.kit.stamp import HAND_IN_FILE, STAMP_FILE, stamp_in
 from vqalab.kit.update import update
 from vqalab_staff.archives import read_folder, write_folder, zipped
 from vqalab_staff.cli import app
-from vqalab_staff.intake import read_hand_in
-from vqalab_staff.release.stamping import current_terms
+from vqalab_staff.intake.unpack import read_hand_in
+from vqalab_staff.lessons.terms import current_terms
 
 RULES, CORRECTED = "    Rules: ", "    A corrected docstring.\n\n    Rules: "
 KILLED_AT_A_LESSON = """
@@ -289,3 +290,12 @@ def test_what_shows_that_a_kit_is_stale(staff, kit, kits):
     edit(kit, SCRIPT, "Rules: ", "A note of my own. Rules: ")
     files = {name: (kit / name).read_bytes() for name in (NOTEBOOK, SCRIPT)}
     assert not notes(files, "SANLayer", NOTEBOOK) + notes(files, "bag_of_words", SCRIPT)
+
+
+def test_a_check_that_was_only_reworded_makes_no_kit_stale():
+    (reworded, earlier), (another, _), *_ = EARLIER_DIGESTS.items()
+    brief = {"kit": "kit 1 (0123456789ab), through a1", "checks": {"f": earlier}}
+    files = {HAND_IN_FILE: f"#\n# {json.dumps(brief)}".encode()}
+    lost = [Verdict("f", "failed", 0, 1)]
+    assert stale_notes(files, lost, {"f": {"digest": reworded, "docstring": ""}}) == []
+    assert stale_notes(files, lost, {"f": {"digest": another, "docstring": ""}}) != []

@@ -41,7 +41,6 @@ from vqalab.engine.reading.submission import (
     is_named_for,
     read_submission,
 )
-from vqalab.engine.reading.unread import defined_in_text
 from vqalab.engine.sources.checks_file import Declaration, fault_in, imported_modules
 from vqalab.engine.sources.course_catalogue import catalogue_of, checks_in, own_checks
 from vqalab.engine.sources.loops.planning import recipes, sample
@@ -103,7 +102,6 @@ __all__ = [
     "catalogue_of",
     "checks_in",
     "declared_files",
-    "defined_in_text",
     "did_you_mean",
     "encode",
     "fault_in",

@@ -12,6 +12,7 @@ from typing import Any, TypedDict
 
 from vqalab.engine.model.verdict import Verdict
 from vqalab.kit.cells import Unsafe, read_cells
+from vqalab.kit.reworded import EARLIER_DIGESTS
 from vqalab.kit.stamp import HAND_IN_FILE, NOTEBOOK_KEY
 
 _SAME_DOCSTRING = 0.6  # with fewer words in common, it is taken for the student's own
@@ -67,7 +68,8 @@ def _cause(
     brief = briefs.get(verdict.file or "", newest)
     if brief and verdict.name not in brief["checks"]:
         return f"The work was done in {brief['kit']}, which does not have this."
-    if brief and brief["checks"][verdict.name] != terms["digest"]:
+    current = terms["digest"], EARLIER_DIGESTS.get(terms["digest"], terms["digest"])
+    if brief and brief["checks"][verdict.name] not in current:
         return f"The work was done in {brief['kit']}. The stub or the checks have changed since."
     if verdict.file and verdict.file in files:
         theirs = _docstring(verdict.name, verdict.file, files[verdict.file])

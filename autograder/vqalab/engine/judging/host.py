@@ -10,7 +10,7 @@ from vqalab.engine.model.verdict import Verdict
 from vqalab.engine.reading.program import Program
 from vqalab.engine.reading.submission import Submission
 
-Task = Callable[[Session], Verdict]
+Attempt = Callable[[Session], Verdict]
 # By the name of its answer. None stands for an object that a notebook has defined already.
 Programs = Mapping[str, Program | None]
 
@@ -25,7 +25,7 @@ class Host(ABC):
         if submission is not self.submission:
             self.submission, self._feeder = submission, Feeder(self.course)
 
-    def attempt(self, task: Task, programs: Programs) -> Verdict:
+    def attempt(self, task: Attempt, programs: Programs) -> Verdict:
         """Run a task, and again without each statement that ended its worker while loading."""
         while True:
             fatal = len(self._feeder.fatal)
@@ -34,7 +34,7 @@ class Host(ABC):
                 return verdict
 
     @abstractmethod
-    def _run(self, task: Task, programs: list[Program]) -> Verdict:
+    def _run(self, task: Attempt, programs: list[Program]) -> Verdict:
         """Give the task, which loads these programs, a session in which no other code has a say."""
 
     def load(

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from vqalab.engine.judging.grader import Grader
-from vqalab.engine.judging.host import Host, Task
+from vqalab.engine.judging.host import Attempt, Host
 from vqalab.engine.judging.launcher import Launcher
 from vqalab.engine.judging.worker_process import Worker
 from vqalab.engine.model.course import Course
@@ -55,7 +55,7 @@ class WorkerHost(Host):
         self._kept: Worker | None = None
         self._kept_for: Submission | None = None
 
-    def _run(self, task: Task, programs: list[Program]) -> Verdict:
+    def _run(self, task: Attempt, programs: list[Program]) -> Verdict:
         # Spawning takes seconds, which is too long to give every untidy answer its own worker.
         may_share = not self.launcher.forks or all(map(_leaves_no_trace, programs))
         if may_share and self._kept and self._kept_for is self.submission:
@@ -68,7 +68,7 @@ class WorkerHost(Host):
             verdict = self._run_afresh(task, may_share)
         return verdict
 
-    def _run_afresh(self, task: Task, may_share: bool) -> Verdict:
+    def _run_afresh(self, task: Attempt, may_share: bool) -> Verdict:
         self.end_session()
         worker = self.launcher.worker()
         self._kept, self._kept_for = worker, self.submission

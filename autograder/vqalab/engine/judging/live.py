@@ -11,7 +11,7 @@ import torch
 from vqalab.engine.checking.responses import Event, Session
 from vqalab.engine.diagnosis.snippet import run_through
 from vqalab.engine.judging.grader import Grader
-from vqalab.engine.judging.host import Host, Programs, Task
+from vqalab.engine.judging.host import Attempt, Host, Programs
 from vqalab.engine.model.course import Course
 from vqalab.engine.model.verdict import Verdict
 from vqalab.engine.reading.course_folder import declared_files
@@ -87,7 +87,7 @@ class _LiveHost(Host):
         self._stand_ins = catalogue_of(course).stand_ins
         self._undo = contextlib.ExitStack()
 
-    def _run(self, task: Task, programs: list[Program]) -> Verdict:
+    def _run(self, task: Attempt, programs: list[Program]) -> Verdict:
         assert self.submission
         warm_up()
         provided = declared_files(self.course.folder)

@@ -1,11 +1,10 @@
 """Verdicts and results: what grading says, and how it is stored as JSON."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
 
-if TYPE_CHECKING:
-    from vqalab.engine.model.course import Course
+from vqalab.engine.model.course import Course
 
 FORMAT = 1
 
@@ -71,7 +70,7 @@ class Result:
     def of(
         cls,
         student: str,
-        course: "Course",
+        course: Course,
         verdicts: Mapping[str, Verdict],
         files: list[str],
         notes: list[str],
@@ -98,17 +97,6 @@ class Result:
         head = {"format": FORMAT, "student": self.student, "status": self.status}
         return head | {"score": self.score} | asdict(self)
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Result":
-        """The inverse of `to_json`. Fields that others added are ignored."""
-        if stored["format"] != FORMAT:
-            raise ValueError(f"its format is {stored['format']}, and this vqalab reads {FORMAT}")
-        verdicts: dict[str, Any] = {
-            kind: [Verdict(**_fields_of(Verdict, entry)) for entry in stored[kind]]
-            for kind in ("exercises", "gates")
-        }
-        return cls(**_fields_of(cls, stored) | verdicts)
-
 
 def notes_on(verdicts: Iterable[Verdict]) -> list[str]:
     """Why a person should look at these verdicts. A cause that several share is said once."""
@@ -123,7 +111,3 @@ def notes_on(verdicts: Iterable[Verdict]) -> list[str]:
 def looks_at(verdict: Verdict) -> list[str]:
     """Its doubts, as lines below its message."""
     return [f"Needs a look: {cause}" for cause in verdict.doubts]
-
-
-def _fields_of(kind: type[Verdict | Result], stored: dict[str, Any]) -> dict[str, Any]:
-    return {each.name: stored[each.name] for each in fields(kind) if each.name in stored}

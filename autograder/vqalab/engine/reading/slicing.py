@@ -3,7 +3,7 @@
 import ast
 import functools
 import symtable
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class Slicer:
@@ -38,6 +38,15 @@ class Slicer:
             first = min(part.lineno for part in parts)
             pieces.append("\n".join(lines[first - 1 : statement.end_lineno]) + "\n")
         return "\n\n".join(pieces)
+
+    def without(self, statements: Collection[int]) -> str:
+        """The text without these, or the comments, decorators and blank lines above them."""
+        lines, kept, start = self.text.split("\n"), [], 0
+        for index, statement in enumerate(self.statements):
+            if index not in statements:
+                kept += lines[start : statement.end_lineno]
+            start = statement.end_lineno or start
+        return "\n".join(kept + lines[start:])
 
 
 def _bound_by(statement: ast.stmt) -> set[str]:

@@ -71,8 +71,8 @@ def _built(solution: Solution, inputs: Inputs) -> nn.Module:
 def _as_ruled(rule: Any, shape: tuple[int, ...], recipe: Recipe) -> np.ndarray:
     if not isinstance(rule, Between):
         return np.array(called_by_name(rule, recipe.sizes))
-    setting = values.Setting(recipe.sizes, (), "ordinary", recipe.readable)
-    return values.in_range(rule, shape, False, setting)
+    given = values.Circumstances(recipe.sizes, (), "ordinary", recipe.readable)
+    return values.in_range(rule, shape, False, given)
 
 
 def _weights(shape: tuple[int, ...], recipe: Recipe) -> np.ndarray:

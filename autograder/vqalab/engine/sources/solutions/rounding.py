@@ -7,7 +7,7 @@ import numpy as np
 
 from vqalab.engine.model.inputs import Inputs
 from vqalab.engine.model.source import Expected
-from vqalab.engine.sources.solutions.solution import Run, Solution, agree
+from vqalab.engine.sources.solutions.solution import Solution, SolutionRun, agree
 from vqalab.engine.sources.solutions.values import Unusable
 
 # A right answer rounds otherwise. So the solution must stay this close to itself when its inputs
@@ -33,12 +33,12 @@ def steady_part(solution: Solution, inputs: Inputs, expected: Expected) -> Expec
     return replace(expected, gradients={})
 
 
-def _in_float64(solution: Solution, inputs: Inputs) -> Run:
+def _in_float64(solution: Solution, inputs: Inputs) -> SolutionRun:
     doubles = {name: array.astype(float) for name, array in inputs.floats.items()}
     return solution.run(inputs.with_arrays(doubles).with_call(dtype="float64"))
 
 
-def _nudged(solution: Solution, inputs: Inputs) -> list[Run]:
+def _nudged(solution: Solution, inputs: Inputs) -> list[SolutionRun]:
     """With its floats moved by a hair, one way and then the other."""
     floats, hair, chance = inputs.floats, _HAIR[inputs.call.dtype], np.random.default_rng(0)
     hairs = {name: hair * chance.uniform(-1, 1, array.shape) for name, array in floats.items()}

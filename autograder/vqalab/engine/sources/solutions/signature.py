@@ -26,7 +26,7 @@ from vqalab.engine.sources.solutions.shapes import (
     shape_in,
     shapes_within,
 )
-from vqalab.engine.sources.solutions.values import Setting, Unusable
+from vqalab.engine.sources.solutions.values import Circumstances, Unusable
 from vqalab.errors import did_you_mean
 
 MOST_COMBINATIONS = 8  # beyond that, options are varied one at a time, and a few times together
@@ -185,7 +185,7 @@ class Signature:
         if any(recipe.sizes[axis] not in sizes for axis, sizes in self.allowed.items()):
             raise Unusable("a size is not among those allowed")
         known: dict[str, Any] = dict(recipe.sizes)
-        setting = Setting(known, way[LEADING], recipe.regime, recipe.readable)
+        given = Circumstances(known, way[LEADING], recipe.regime, recipe.readable)
         rules = {n: each.rule for n, each in self.inputs.items() if way[n] is DRAWN}
         fixed = {name: way[name] for name in self.inputs if name not in rules}
         for name, rule in edge.items():
@@ -198,7 +198,7 @@ class Signature:
         known |= plain.detached(fixed, tensor=torch.from_numpy)
         # A function may ask for any input that has none, and for those before it.
         for name in sorted(rules, key=lambda name: callable(rules[name])):
-            known[name] = self._drawn(name, rules[name], setting)
+            known[name] = self._drawn(name, rules[name], given)
         if self.rules.where and not called_by_name(self.rules.where, known):
             raise Unusable("`where` is false")
 
@@ -211,37 +211,37 @@ class Signature:
             if isinstance(array, np.ndarray):
                 arrays[name], axes[name] = (
                     array,
-                    " ".join(self._axes_of(name, array.shape, setting)),
+                    " ".join(self._axes_of(name, array.shape, given)),
                 )
             else:
                 options[name] = value
         return Inputs(recipe, self._call(recipe, way, known, dtype), arrays, axes, options)
 
-    def _axes_of(self, name: str, sizes: tuple[int, ...], setting: Setting) -> list[str]:
+    def _axes_of(self, name: str, sizes: tuple[int, ...], given: Circumstances) -> list[str]:
         """As its annotation names them, and else as numbers."""
         shape = self.inputs[name].shape
         if shape is None:
             return list(map(str, sizes))
-        axes = shape.expanded(setting.leading)
+        axes = shape.expanded(given.leading)
         for index, size in enumerate(sizes[: len(axes)]):
             if axes[index] in shape.unnamed and axes[index] not in self.axes:
                 axes[index] = str(size)
-        if sizes != setting.sizes(replace(shape, axes=tuple(axes))):
+        if sizes != given.sizes(replace(shape, axes=tuple(axes))):
             raise Unusable(f"{name} has shape {sizes}, unlike its annotation")
         return axes
 
-    def _drawn(self, name: str, rule: Any, setting: Setting) -> Any:
+    def _drawn(self, name: str, rule: Any, given: Circumstances) -> Any:
         each = self.inputs[name]
         if callable(rule):
-            return called_by_name(rule, setting.known)
+            return called_by_name(rule, given.known)
         if each.shape:
-            array = values.array_of(each.shape, setting, rule)
+            array = values.array_of(each.shape, given, rule)
             return array if each.shape.is_numpy else torch.from_numpy(array)
         if rule:
             has_whole_default = type(each.parameter.default) is int and each.annotation is not float
             is_whole = each.annotation is int or has_whole_default
-            return values.in_range(rule, (), is_whole, setting).item()
-        return values.plain_value(each.annotation, setting.known[f"len({name})"], setting, name)
+            return values.in_range(rule, (), is_whole, given).item()
+        return values.plain_value(each.annotation, given.known[f"len({name})"], given, name)
 
     def _call(self, recipe: Recipe, way: dict, known: dict, dtype: str) -> Call:
         parameters = [*(self.constructor or []), *self.arguments]

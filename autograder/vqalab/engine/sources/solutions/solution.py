@@ -35,7 +35,7 @@ class Form:
 
 
 @dataclass
-class Run:
+class SolutionRun:
     """What one call gave."""
 
     results: Results
@@ -54,7 +54,7 @@ class Solution:
     def invocation(self, inputs: Inputs) -> Invocation:
         return Invocation(self._callee(self.answer), *call_request(inputs))
 
-    def run(self, inputs: Inputs, answer: Any = None, seed: int = 0) -> Run:
+    def run(self, inputs: Inputs, answer: Any = None, seed: int = 0) -> SolutionRun:
         """Of the solution, or of another answer. With gradients, if the inputs have cotangents."""
         reply, found = self._report(inputs, answer or self.answer, seed)
         if reply["breach"] or len(reply["items"]) != len(self.form.plain):
@@ -68,7 +68,7 @@ class Solution:
             elif inputs.recipe.device == "cpu":
                 raise Unusable("a result is too large, or no number")
         gradients = {name[1:]: array for name, array in found.items() if name[0] == "∂"}
-        return Run(results, reply["items"], gradients, reply.get("attached", []))
+        return SolutionRun(results, reply["items"], gradients, reply.get("attached", []))
 
     def results(self, inputs: Inputs, answer: Any = None) -> Results:
         return self.run(inputs.without_gradients(), answer).results

@@ -15,7 +15,7 @@ from vqalab.engine.model.source import Expected
 from vqalab.engine.sources.solutions import values
 from vqalab.engine.sources.solutions.drawing import draw_inputs
 from vqalab.engine.sources.solutions.rounding import steady_part
-from vqalab.engine.sources.solutions.solution import Form, Run, Solution, agree
+from vqalab.engine.sources.solutions.solution import Form, Solution, SolutionRun, agree
 from vqalab.engine.sources.solutions.source import outputs_of
 from vqalab.engine.sources.solutions.values import Unusable
 from vqalab.engine.worker.calling.invocation import Invocation
@@ -56,7 +56,7 @@ def _type_of(item: dict[str, Any], inputs: Inputs, form: Form) -> str:
     return "float" if dtype.startswith("float") and not follows_inputs else dtype
 
 
-def _axes_of(solution: Solution, inputs: Inputs, run: Run) -> list[str]:
+def _axes_of(solution: Solution, inputs: Inputs, run: SolutionRun) -> list[str]:
     """Of each output: as its annotation names them, and else as numbers."""
     annotated = solution.signature.result_axes(inputs.recipe.way, inputs.call.returns)
     annotated += [inputs.axes.get(name, "").split() for name in inputs.call.changes]

@@ -26,7 +26,7 @@ class Unusable(Exception):
 
 
 @dataclass(frozen=True)
-class Setting:
+class Circumstances:
     """What is fixed before a case's values are drawn."""
 
     known: Mapping[str, Any]  # the sizes, and the inputs so far
@@ -48,30 +48,30 @@ def numbers(sizes: tuple[int, ...], is_readable: bool) -> np.ndarray:
     return np.array(np.random.uniform(0.25, 1.5, sizes) * np.random.choice([-1, 1], sizes))
 
 
-def array_of(shape: Shape, setting: Setting, within: Between | None = None) -> np.ndarray:
-    sizes = setting.sizes(shape)
+def array_of(shape: Shape, given: Circumstances, within: Between | None = None) -> np.ndarray:
+    sizes = given.sizes(shape)
     if shape.kind == "bool":
         return _mask(sizes)
     if within:
-        drawn = in_range(within, sizes, shape.kind == "int", setting)
+        drawn = in_range(within, sizes, shape.kind == "int", given)
         return drawn.astype(shape.dtype) if shape.kind == "int" else drawn
     if shape.kind == "int":
         return np.array(np.random.randint(0, 5, sizes), dtype=shape.dtype)
-    drawn = numbers(sizes, setting.is_readable)
-    drawn *= SCALES.get(setting.regime, 1)
-    if setting.regime == "zeros":
+    drawn = numbers(sizes, given.is_readable)
+    drawn *= SCALES.get(given.regime, 1)
+    if given.regime == "zeros":
         drawn *= np.random.random(sizes) < 0.7
         drawn *= (np.random.random((*sizes[:-1], 1)) < 0.7) if sizes else 1
     return np.array(drawn + 0)  # + 0 turns -0.0 into 0.0
 
 
-def in_range(within: Between, sizes: tuple, is_whole: bool, setting: Setting) -> np.ndarray:
-    low, high = (size_of(end, setting.known) for end in (within.low, within.high))
+def in_range(within: Between, sizes: tuple, is_whole: bool, given: Circumstances) -> np.ndarray:
+    low, high = (size_of(end, given.known) for end in (within.low, within.high))
     if high < low:
         raise Unusable("a range would be empty")
     if is_whole:
         return np.array(np.random.randint(low, high + 1, sizes))
-    shares = np.random.randint(1, 8, sizes) / 8 if setting.is_readable else np.random.random(sizes)
+    shares = np.random.randint(1, 8, sizes) / 8 if given.is_readable else np.random.random(sizes)
     return np.array(low + (high - low) * np.array(shares))
 
 
@@ -90,7 +90,7 @@ def can_draw(annotation: Any) -> bool:
     return annotation in (str, bytes, int, float, bool) or bool(shape_in(annotation, ""))
 
 
-def plain_value(annotation: Any, length: int, setting: Setting, owner: str) -> Any:
+def plain_value(annotation: Any, length: int, given: Circumstances, owner: str) -> Any:
     """A text of `length` words, or a collection of so many items."""
     if annotation in (str, bytes):
         words = [random.choice(_WORDS) + random.choice(_ENDINGS) for _ in range(length)]
@@ -98,7 +98,7 @@ def plain_value(annotation: Any, length: int, setting: Setting, owner: str) -> A
     origin, inner = typing.get_origin(annotation), typing.get_args(annotation)
 
     def item(kind: Any) -> Any:
-        return _item(alternatives(kind)[0], setting, owner)
+        return _item(alternatives(kind)[0], given, owner)
 
     if origin in _MAPPINGS:
         keys = list(dict.fromkeys(item(inner[0]) for _ in range(length)))
@@ -112,9 +112,9 @@ def plain_value(annotation: Any, length: int, setting: Setting, owner: str) -> A
     return origin(items) if origin in (tuple, set) else items
 
 
-def _item(annotation: Any, setting: Setting, owner: str) -> Any:
+def _item(annotation: Any, given: Circumstances, owner: str) -> Any:
     if shape := shape_in(annotation, owner):
-        array = array_of(shape, setting)
+        array = array_of(shape, given)
         return array if shape.is_numpy else torch.from_numpy(array)
     if annotation is str:
         return random.choice(_WORDS)
@@ -123,5 +123,5 @@ def _item(annotation: Any, setting: Setting, owner: str) -> Any:
     if annotation is bool:
         return random.random() < 0.5
     if annotation is float:
-        return float(numbers((), setting.is_readable))
-    return plain_value(annotation, random.randint(1, 5), setting, owner)
+        return float(numbers((), given.is_readable))
+    return plain_value(annotation, random.randint(1, 5), given, owner)
