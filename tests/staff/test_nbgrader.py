@@ -124,8 +124,8 @@ def test_the_whole_round_gives_the_marks_of_grade(tmp_path):
     run(root, "vqalab_staff.cli", "grade", "submitted", "--out", "grades", "--nbgrader", ".")
     assert read_folder(root / "submitted") == handed_in
     for student, scores in expected.items():
-        result = Result.from_json(json.loads((root / f"grades/{student}/result.json").read_text()))
-        assert {verdict.name: verdict.score for verdict in result.verdicts} == scores
+        result = json.loads((root / f"grades/{student}/result.json").read_text())
+        assert {v["name"]: v["score"] for v in result["exercises"] + result["gates"]} == scores
     run(root, "nbgrader", "export")
     rows = csv.DictReader((root / "grades.csv").read_text().splitlines())
     totals = {row["student_id"]: float(row["score"]) for row in rows}

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from vqalab.engine.facade import is_named_for
+
 MAX_TEXT_BYTES = 2**20  # a larger file is not searched for definitions
 
 _DOCUMENTS = {
@@ -51,9 +53,7 @@ class Unread:
     def may_hold(self, exercise: str, assignment: str) -> bool:
         if self.is_document or exercise in self.defines:
             return True
-        number, _, topic = assignment.lower().partition("_")
-        is_named = number in re.split(r"[^a-z0-9]+", self.stem) or (topic or number) in self.stem
-        return is_named and self.suffix not in _PICTURES | _DATA
+        return is_named_for(self.path, assignment) and self.suffix not in _PICTURES | _DATA
 
 
 def definitions(content: bytes) -> frozenset[str]:

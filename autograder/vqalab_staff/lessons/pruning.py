@@ -2,10 +2,10 @@
 
 import ast
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from vqalab.engine.facade import Exercise, installed_catalogue
+from vqalab.engine.facade import Exercise, Slicer, installed_catalogue
 from vqalab.files import PACKAGE_FOLDER
 from vqalab_staff.archives import Files
 
@@ -18,12 +18,14 @@ def checks_file(exercise: Exercise) -> Path:
 
 def checks_of(source: str, exercises: Collection[str]) -> str | None:
     """A module of checks, cut down to what these exercises need. None if it has none of them."""
-    statements = ast.parse(source).body
-    specified = [node for node in statements if _specified_by(node)]
-    wanted = [node for node in specified if _specified_by(node) in exercises]
+    module = Slicer(source)
+    specified = {
+        i: name for i, node in enumerate(module.statements) if (name := _specified_by(node))
+    }
+    wanted = [index for index, name in specified.items() if name in exercises]
     if not wanted:
         return None
-    return _without(source, _reached(specified, statements) - _reached(wanted, statements))
+    return module.without(_needed(module, specified) - _needed(module, wanted))
 
 
 def keep_checks(package: Files, exercises: Collection[str], lessons: Files) -> Files:
@@ -40,13 +42,11 @@ def keep_checks(package: Files, exercises: Collection[str], lessons: Files) -> F
         else:
             kept[name] = needed.encode()
     for name in shared:
-        source = package[name].decode()
-        statements = ast.parse(source).body
+        module = Slicer(package[name].decode())
         before, after = (
-            _reached(_used_elsewhere(name, statements, files | lessons), statements)
-            for files in (package, kept)
+            _needed(module, (), _words_beside(name, files | lessons)) for files in (package, kept)
         )
-        kept[name] = _without(source, before - after).encode()
+        kept[name] = module.without(before - after).encode()
     return kept
 
 
@@ -63,41 +63,13 @@ def _specified_by(node: ast.stmt) -> str | None:
     return None
 
 
-def _binds(node: ast.stmt) -> set[str]:
-    if isinstance(node, ast.FunctionDef | ast.ClassDef):
-        return {node.name}
-    if isinstance(node, ast.Assign):  # by its targets: a comprehension's names are its own
-        return {name for target in node.targets for name in _names(target, ast.Store)}
-    if isinstance(node, ast.AnnAssign):
-        return _names(node.target, ast.Store)
-    return set()
+def _needed(module: Slicer, statements: Iterable[int], names: Iterable[str] = ()) -> set[int]:
+    """Imports, and statements that run for their effect, always are."""
+    definitions = ast.FunctionDef | ast.ClassDef | ast.Assign | ast.AnnAssign
+    always = [i for i, node in enumerate(module.statements) if not isinstance(node, definitions)]
+    return module.needed_by([*always, *statements], names)
 
 
-def _names(node: ast.AST, use: type) -> set[str]:
-    return {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, use)}
-
-
-def _reached(start: list[ast.stmt], statements: list[ast.stmt]) -> set[ast.stmt]:
-    """These statements, those that run for their effect, and all that they need."""
-    reached = [*start, *(node for node in statements if not _binds(node))]
-    for node in reached:  # the list grows as it is read
-        used = _names(node, ast.Load)
-        reached += [other for other in statements if _binds(other) & used and other not in reached]
-    return set(reached)
-
-
-def _used_elsewhere(name: str, statements: list[ast.stmt], files: Files) -> list[ast.stmt]:
+def _words_beside(name: str, files: Files) -> set[str]:
     others = (text for other, text in files.items() if other != name and other.endswith(".py"))
-    words = {word.decode() for text in others for word in re.findall(rb"\w+", text)}
-    return [node for node in statements if _binds(node) & words]
-
-
-def _without(source: str, statements: Collection[ast.stmt]) -> str:
-    """Each goes together with the comments, decorators and blank lines above it."""
-    lines, unwanted = source.split("\n"), {(node.lineno, node.col_offset) for node in statements}
-    kept, start = [], 0
-    for node in ast.parse(source).body:
-        if (node.lineno, node.col_offset) not in unwanted:
-            kept += lines[start : node.end_lineno]
-        start = node.end_lineno or start
-    return "\n".join(kept + lines[start:])
+    return {word.decode() for text in others for word in re.findall(rb"\w+", text)}
