@@ -243,7 +243,7 @@ def _inherited(typed: Typed, before: Run, course: Course) -> Request:
         is_public = earlier.seed == EXAMPLES_SEED and typed.sources
         seed = seed_for(course, typed.sources) if is_set or is_public else earlier.seed
     pattern = earlier.pattern
-    if pattern not in (None, ALL) and not typed.only:
+    if pattern not in (None, ALL) and before.omitted and not typed.only:
         pattern = ",".join(assignments_of(before.course))  # all of them, if -k had named a part
     return replace(
         earlier,
