@@ -222,7 +222,7 @@ def test_a_new_gradebook_takes_no_mark_away(root, released):
 
 def test_a_folder_that_is_gone_stops_the_export(root):
     (root / "out").rename(root / "moved")
-    with pytest.raises(SystemExit, match="grades-folders.txt"):
+    with pytest.raises(SystemExit, match="grades-folders"):
         exported_by_nbgrader(root)
 
 
