@@ -15,11 +15,13 @@ CHOSEN := --course "$(COURSE)/solutions"
 NARROW := $(if $(ONLY),-k "$(ONLY)")
 # The example class has work from every assignment. A real one has handed in one of them.
 GRADED := $(or $(NARROW),$(if $(filter file,$(origin SUBMISSIONS)),-k all))
+# Its code is ours, so it may run where there is no confinement.
+TRUSTED := $(if $(filter file,$(origin SUBMISSIONS)),$(if $(filter --require-sandbox,$(ARGS)),,--unconfined))
 
 .PHONY: grade seed test release check lint mutants claims bench machines setup
 
 grade: $(READY) ## Grade SUBMISSIONS with the hidden suite, into COURSE's build/grades
-	$(BIN)/vqalab-staff grade "$(SUBMISSIONS)" $(CHOSEN) --out "$(COURSE)/build/grades" $(GRADED) $(ARGS)
+	$(BIN)/vqalab-staff grade "$(SUBMISSIONS)" $(CHOSEN) --out "$(COURSE)/build/grades" $(GRADED) $(TRUSTED) $(ARGS)
 
 seed: $(READY) ## Draw the course's secret seed, if it has none
 	@$(BIN)/vqalab-staff seed $(CHOSEN)

@@ -9,14 +9,15 @@ c.CourseDirectory.root = str(Path(__file__).resolve().parent)
 # For release_assignment, fetch_assignment, submit and collect, name a folder that all can write to:
 # c.Exchange.root = "/srv/nbgrader/exchange"
 
-# A hidden cell may train a model. The default is 30 seconds.
+# Under Validate, a cell may train a model. The default is 30 seconds.
 c.Execute.timeout = 240
 
 # nbgrader gives 0 to a cell that writes to stderr, as any warning does.
 c.IgnorePattern.enabled = True
 c.IgnorePattern.pattern = "(?s)."
 
-# Put back the graded cells that a student has deleted, copied or stripped of their metadata.
+# RestoreCells gives each hand-in to the confined judge, so that no student's cell is run. It also
+# puts back the graded cells that a student has deleted, copied or stripped of their metadata.
 c.Autograde.sanitize_preprocessors = [
     "vqalab_staff.release.plugins.RestoreCells",
     "nbgrader.preprocessors.ClearOutput",

@@ -27,7 +27,7 @@ from staff_support import (
     write,
 )
 from vqalab.engine.facade import Judge, Suite
-from vqalab.errors import GraderFault
+from vqalab.errors import GraderFault, UsageError
 from vqalab_staff.batch import jobs
 from vqalab_staff.grades import store
 from vqalab_staff.grades.store import Store
@@ -197,7 +197,7 @@ def test_a_second_run_on_one_folder_is_refused(again, unbroken):
 class FaultyJudge:
     """Gives each student s00's verdicts, but fails on one file and dies on another."""
 
-    confinement, sandboxed = (), False
+    confinement, sandboxed = ("landlock", "seccomp"), True
 
     def __init__(self, course, suite):
         pass
@@ -234,13 +234,32 @@ def test_a_fault_of_the_grader_is_not_scored_and_stops_nobody(faulty_judge, tmp_
     assert totals(out) == {"a": 7, "b": 7, "c": 7}
 
 
-def test_without_a_sandbox_it_says_so_or_refuses(faulty_judge, tmp_path):
+def test_unconfined_code_runs_only_if_allowed_and_is_judged_again(
+    faulty_judge, tmp_path, monkeypatch
+):
     source, out = write(tmp_path / "class", {"a/a4.py": RIGHT}), tmp_path / "out"
-    assert "cannot confine" in staff(*a4(source, out, "--require-sandbox"), status=2)
-    assert not (out / "a").exists()
-    assert "WITHOUT A SANDBOX" in staff(*a4(source, out))
-    assert json.loads((out / "run.json").read_text())["sandboxed"] is False
-    assert "cannot confine" in staff(*a4(source, out, "--require-sandbox"), status=2)
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setenv("VQALAB_CONFINE", "seccomp")
+        elsewhere.setattr(FaultyJudge, "confinement", ["seccomp"])
+        elsewhere.setattr(FaultyJudge, "sandboxed", False)
+        for flags in ([], ["--require-sandbox"]):
+            refusal = staff(*a4(source, out, *flags), status=2)
+            assert "cannot confine" in refusal and "WSL 2" in refusal
+        assert not out.exists()
+        assert "WITHOUT A SANDBOX" in staff(*a4(source, out, "--unconfined"))
+        assert json.loads((out / "run.json").read_text())["sandboxed"] is False
+        assert "cannot confine" in staff("regrade", out, status=2)  # the flag is not remembered
+        assert "0 new verdicts" in staff("regrade", out, "--unconfined")
+    assert "2 new verdicts" in staff("regrade", out, "--unconfined")
+    assert json.loads((out / "run.json").read_text())["sandboxed"] is True
+
+
+def test_each_judge_answers_for_its_own_machine(faulty_judge, course, monkeypatch):
+    """As on a cluster, whose workers the TA's machine knows nothing of."""
+    monkeypatch.setattr(FaultyJudge, "confinement", ["uid"])
+    runner = jobs.TaskRunner(jobs.Setup(course, 1, may_be_unconfined=False))
+    with pytest.raises(UsageError, match="cannot confine"):
+        runner.carry_out(jobs.Task("a", None, ["gt_rank"], {}))
 
 
 @pytest.mark.parametrize(

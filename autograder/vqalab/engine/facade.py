@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from vqalab.engine.checking.tolerance import TOLERANCE
+from vqalab.engine.judging.confinement import is_sandbox, sandbox_layers_here
 from vqalab.engine.judging.judge import Judge
 from vqalab.engine.judging.launcher import Launcher
 from vqalab.engine.model.case import Case, Plan, plan_of
@@ -111,6 +112,7 @@ __all__ = [
     "is_ignored",
     "is_named_for",
     "is_notebook",
+    "is_sandbox",
     "load_course",
     "looks_at",
     "notes_on",
@@ -126,6 +128,7 @@ __all__ = [
     "recipes",
     "record",
     "sample",
+    "sandbox_layers_here",
     "settings_in",
     "train_with",
     "undeclared_files",

@@ -18,9 +18,10 @@ from typing import Any
 
 import psutil
 
-from vqalab.engine.facade import Course, Judge, Submission, Verdict
+from vqalab.engine.facade import Course, Judge, Submission, Verdict, is_sandbox, sandbox_layers_here
 from vqalab.errors import GraderFault, UsageError
 from vqalab_staff.hidden import hidden_suite
+from vqalab_staff.hidden.sandboxing import require_sandbox
 
 _JOB_MB = 600  # a judge and torch, before a student's code takes its share
 
@@ -29,12 +30,29 @@ suite_for = functools.lru_cache(maxsize=1)(hidden_suite)
 
 
 @dataclass(frozen=True)
+class Venue:
+    """Where students' code is to run. A grades folder remembers none of this."""
+
+    jobs: int | None = None
+    scheduler: str | None = None
+    may_be_unconfined: bool = False
+
+    def require_safety(self) -> None:
+        """Before anything is written. Each worker of a cluster answers for its own machine."""
+        if not (self.may_be_unconfined or self.scheduler):
+            require_sandbox(sandbox_layers_here())
+
+    def may_confine(self) -> bool:
+        return bool(self.scheduler) or is_sandbox(sandbox_layers_here())
+
+
+@dataclass(frozen=True)
 class Setup:
     """What a judge needs, wherever it runs."""
 
     course: Course
     seed: int
-    require_sandbox: bool
+    may_be_unconfined: bool
 
 
 @dataclass(frozen=True)
@@ -82,12 +100,8 @@ class TaskRunner:
     def _start(self) -> Judge:
         if self.judge is None:
             self.judge = Judge(self.setup.course, suite_for(self.setup.seed))
-        if self.setup.require_sandbox and not self.judge.sandboxed:
-            raise UsageError(
-                "This machine cannot confine students' code "
-                f"(it has: {', '.join(self.judge.confinement) or 'nothing'}), "
-                "and --require-sandbox is set. Grade on Linux 5.13 or later."
-            )
+        if not self.setup.may_be_unconfined:
+            require_sandbox(self.judge.confinement)
         return self.judge
 
     def close(self) -> None:

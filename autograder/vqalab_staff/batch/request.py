@@ -39,7 +39,6 @@ class Typed:
     training: bool = True
     roster: Path | None = None
     no_roster: bool = False
-    require_sandbox: bool = False
     nbgrader: Path | None = None
     as_of: str | None = None
     collect: bool = False
@@ -225,7 +224,6 @@ def _first(typed: Typed, course: Course) -> Request:
         pattern=typed.pattern or None,
         training=typed.training,
         roster=_path(typed.roster),
-        require_sandbox=typed.require_sandbox,
         nbgrader=_path(typed.nbgrader),
         from_repositories=_names_repositories(typed),
     )
@@ -250,7 +248,6 @@ def _inherited(typed: Typed, before: Run, course: Course) -> Request:
         seed=seed,
         pattern=typed.pattern or pattern,
         training=typed.training and (earlier.training or not typed.only),
-        require_sandbox=typed.require_sandbox or earlier.require_sandbox,
         roster=None if typed.no_roster else _path(typed.roster) or earlier.roster,
         nbgrader=_path(typed.nbgrader) or earlier.nbgrader,
     )

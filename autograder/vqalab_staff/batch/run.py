@@ -10,7 +10,7 @@ from vqalab.errors import UsageError
 from vqalab.kit.stale import stale_notes
 from vqalab_staff.batch.cluster import grade_on_cluster
 from vqalab_staff.batch.digests import Digests
-from vqalab_staff.batch.jobs import Outcome, Setup, Task, default_jobs, grade_here
+from vqalab_staff.batch.jobs import Outcome, Setup, Task, Venue, default_jobs, grade_here
 from vqalab_staff.batch.opening import survey, take_entries
 from vqalab_staff.batch.plan import Job, RunPlan, key_of
 from vqalab_staff.grades.book import Book
@@ -74,13 +74,12 @@ class Batch:
 
     def grade(
         self,
-        jobs: int | None,
-        scheduler: str | None,
+        venue: Venue,
         advance: Callable[[int, int], None],
         say: Callable[[str], None],
     ) -> Tally:
         """Grade the class, or the students that were named. `advance` hears (done, total)."""
-        run = self.run
+        run, self._venue = self.run, venue
         chosen = self.plan.only or list(run.students)
         others = self._others_awaited()
         run.awaited = sorted({*others, *chosen})
@@ -88,16 +87,16 @@ class Batch:
         self._advance = lambda: advance(self._done, len(chosen))
         self._advance()
 
-        setup = Setup(self.course, self.request.seed, self.request.require_sandbox)
+        setup = Setup(self.course, self.request.seed, venue.may_be_unconfined)
         # One member of a group is judged. The others follow, and find the verdicts standing.
         leaders = [student for student in chosen if run.leader_of(student) == student]
         followers = [student for student in chosen if run.leader_of(student) != student]
         for students in filter(None, (leaders, followers)):
             tasks = filter(None, map(self._take_in, students))
             outcomes = (
-                grade_on_cluster(setup, tasks, scheduler, say)
-                if scheduler
-                else grade_here(setup, tasks, jobs or default_jobs(self.course))
+                grade_on_cluster(setup, tasks, venue.scheduler, say)
+                if venue.scheduler
+                else grade_here(setup, tasks, venue.jobs or default_jobs(self.course))
             )
             with closing(outcomes):  # type: ignore[type-var]
                 for outcome in outcomes:
@@ -215,7 +214,8 @@ class Batch:
         is_forced = self.force and self.run.leader_of(record.student) == record.student
         if not kept or kept.key != key or is_forced:
             return False
-        return kept.sandboxed or not self.request.require_sandbox
+        # Unconfined code could have read the seed, or written its own verdict.
+        return kept.sandboxed or not self._venue.may_confine()
 
     def _take_back(self, outcome: Outcome) -> None:
         pending = self._pending.pop(outcome.student)

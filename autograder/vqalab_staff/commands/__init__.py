@@ -12,6 +12,13 @@ By = Annotated[
     Option(metavar="NAME", help="Who decides.", show_default="$VQALAB_TA, else your login"),
 ]
 Yes = Annotated[bool, Option("--yes", help="Go on, where the command stopped to ask.")]
+Unconfined = Annotated[
+    bool,
+    Option(
+        "--unconfined",
+        help="Run students' code also where it cannot be confined. Only for code that you trust.",
+    ),
+]
 InPart = Annotated[
     bool, Option("--yes", help="Take the part that -k or --no-training chose for the assignment.")
 ]

@@ -8,6 +8,7 @@ from typing import Any
 
 from vqalab.errors import GraderFault, UsageError
 from vqalab_staff.batch.holdings import held_by
+from vqalab_staff.batch.jobs import Venue
 from vqalab_staff.batch.opening import editing
 from vqalab_staff.batch.plan import Job
 from vqalab_staff.batch.run import Batch
@@ -50,13 +51,15 @@ class Matter:
         decision = self.book.decide(kind, self.student, subject, value, reason, self.by, **more)
         self.decided.append(decision)
 
-    def regrade(self) -> None:
+    def regrade(self, may_be_unconfined: bool) -> None:
+        venue = Venue(jobs=1, may_be_unconfined=may_be_unconfined)
+        venue.require_safety()
         book, only = self.book, [self.student]
         with ExitStack() as stack, terminal.progress() as advance:
             copies = Copies(book.store.folder, stack)
             job = Job(book.run.request, held_by(book.store, book.run, copies, only), only)
             batch = Batch(job, book.store, copies, book=book)
-            if batch.grade(1, None, advance, terminal.say).faults:
+            if batch.grade(venue, advance, terminal.say).faults:
                 raise GraderFault(f"{self.student} could not be graded. Nothing was recorded.")
 
 

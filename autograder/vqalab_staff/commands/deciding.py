@@ -8,7 +8,7 @@ from typer import Argument, Option
 from vqalab.errors import UsageError
 from vqalab_staff.archives import digest
 from vqalab_staff.batch.stored_work import stored_work
-from vqalab_staff.commands import Alone, By, Grades, Reason, Student
+from vqalab_staff.commands import Alone, By, Grades, Reason, Student, Unconfined
 from vqalab_staff.commands.changing import Matter, changing, standing_decision
 from vqalab_staff.grades.records import CHOICES, Run
 from vqalab_staff.intake.versions import rivals
@@ -108,6 +108,7 @@ def choose(
     ],
     reason: Reason = "",
     by: By = None,
+    unconfined: Unconfined = False,
 ) -> None:
     """Choose between versions of a student's work, and grade that one.
 
@@ -124,7 +125,7 @@ def choose(
             files = stored.contents(matter.student).files if is_a_file else {}
         if file in holders:
             matter.decide("hand-in", "", file, reason, answer=roll.shared.contents[matter.student])
-            matter.regrade()
+            matter.regrade(unconfined)
             return
         named = [file] if file in files else [path for path in files if path.endswith(f"/{file}")]
         if len(named) != 1:
@@ -136,13 +137,14 @@ def choose(
         matter.decide(
             "choose", named[0], {path: digest(files[path]) for path in sorted(others)}, reason
         )
-        matter.regrade()
+        matter.regrade(unconfined)
 
 
 def undo(
     folder: Grades,
     number: Annotated[int, Argument(metavar="NUMBER", help="The decision, as `show` lists it.")],
     by: By = None,
+    unconfined: Unconfined = False,
 ) -> None:
     """Take back a decision. The record of it stays.
 
@@ -152,4 +154,4 @@ def undo(
         undone = matter.book.undo(standing_decision(matter.book, number), by)
         matter.decided.append(undone)
         if undone.kind in CHOICES and matter.student in matter.book.run.students:
-            matter.regrade()
+            matter.regrade(unconfined)

@@ -13,12 +13,12 @@ from vqalab.engine.facade import did_you_mean
 from vqalab.errors import UsageError
 from vqalab_staff.batch import guard
 from vqalab_staff.batch.changes import changes
-from vqalab_staff.batch.jobs import suite_for
+from vqalab_staff.batch.jobs import Venue, suite_for
 from vqalab_staff.batch.opening import editing, open_book
 from vqalab_staff.batch.request import Arrival, Typed, repeated
 from vqalab_staff.batch.run import Batch
 from vqalab_staff.batch.stored_work import stored_work
-from vqalab_staff.commands import Grades, Student, Yes
+from vqalab_staff.commands import Grades, Student, Unconfined, Yes
 from vqalab_staff.grades import history
 from vqalab_staff.grades.marks import has_failed
 from vqalab_staff.grades.store import Store
@@ -75,8 +75,10 @@ def grade(
     ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
+    unconfined: Unconfined = False,
     require_sandbox: Annotated[
-        bool, Option("--require-sandbox", help="Stop if students' code cannot be confined.")
+        bool,
+        Option("--require-sandbox", help="Stop if students' code cannot be confined: the default."),
     ] = False,
     nbgrader: Annotated[
         Path | None,
@@ -106,6 +108,10 @@ def grade(
 
     Example: vqalab-staff grade submissions.zip --out grades/a2 -k a2 --roster gradebook.csv
     """
+    if unconfined and require_sandbox:
+        raise UsageError("Give --unconfined or --require-sandbox, not both.")
+    venue = Venue(jobs, scheduler, unconfined)
+    venue.require_safety()
     typed = Typed(
         sources=submissions or [],
         course=course,
@@ -114,7 +120,6 @@ def grade(
         training=not no_training,
         roster=roster,
         no_roster=no_roster,
-        require_sandbox=require_sandbox,
         nbgrader=nbgrader,
         as_of=as_of,
         collect=collect,
@@ -135,7 +140,7 @@ def grade(
                 "No hand-in or row of the roster is new."
             ]
             terminal.say("\n".join(news), "bold")
-        _run(batch, jobs, scheduler)
+        _run(batch, venue)
 
 
 def regrade(
@@ -143,6 +148,7 @@ def regrade(
     student: Only = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
+    unconfined: Unconfined = False,
     force: Annotated[
         bool, Option("--force", help="Judge everything again, also where a verdict stands.")
     ] = False,
@@ -154,12 +160,14 @@ def regrade(
 
     Example: vqalab-staff regrade grades/a2
     """
+    venue = Venue(jobs, scheduler, unconfined)
+    venue.require_safety()
     with Store(folder).locked() as store, ExitStack() as stack:
         copies = Copies(folder, stack)
         batch = Batch(repeated(store, copies, student or ()), store, copies, force)
         _unless_in_doubt(batch, yes)
         terminal.say("From the folder's copies. `grade` takes in a new hand-in or roster.")
-        _run(batch, jobs, scheduler)
+        _run(batch, venue)
 
 
 def _unless_in_doubt(batch: Batch, yes: bool) -> Batch:
@@ -175,7 +183,7 @@ def _unless_in_doubt(batch: Batch, yes: bool) -> Batch:
     return batch
 
 
-def _run(batch: Batch, jobs: int | None, scheduler: str | None) -> None:
+def _run(batch: Batch, venue: Venue) -> None:
     """Hold the lock."""
     store, request = batch.store, batch.request
     terminal.say(f"Course: {batch.course.title} ({request.course})")
@@ -186,7 +194,7 @@ def _run(batch: Batch, jobs: int | None, scheduler: str | None) -> None:
     try:
         with editing(store, batch.book) as book:
             with terminal.progress() as advance:
-                tally = batch.grade(jobs, scheduler, advance, terminal.say)
+                tally = batch.grade(venue, advance, terminal.say)
             overview = publish(book)
     except KeyboardInterrupt:
         terminal.say("Stopped. The results so far are kept: the same command resumes.")

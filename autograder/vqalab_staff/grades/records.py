@@ -42,7 +42,6 @@ class Request:
     pattern: str | None = None  # None if neither -k nor the hand-ins named an assignment
     training: bool = True
     roster: str | None = None
-    require_sandbox: bool = False
     nbgrader: str | None = None
     # By student: a source that came with --student. It counts for them alone, and before others.
     own_sources: dict[str, str] = field(default_factory=dict)

@@ -12,9 +12,18 @@ from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config, PyFileConfigLoader
 
 from vqalab.errors import UsageError
+from vqalab.files import write_atomically
 from vqalab_staff.archives import TEMPLATES
 
 CONFIG_FILE = "nbgrader_config.py"
+RESTORE_CELLS = "vqalab_staff.release.plugins.RestoreCells"
+_NO_KERNEL = f"""
+# `nbgrader autograde` gives vqalab's notebooks to the confined judge, and runs none of their cells.
+if isinstance(c.Autograde.get("sanitize_preprocessors"), list):
+    c.Autograde.sanitize_preprocessors.insert(0, "{RESTORE_CELLS}")
+else:
+    c.Autograde.sanitize_preprocessors.prepend(["{RESTORE_CELLS}"])
+"""
 
 
 def load_config(root: Path) -> Config:
@@ -30,6 +39,14 @@ def load_config(root: Path) -> Config:
         raise UsageError(f"{loader.full_filename} cannot be loaded: {error}") from error
     config.CourseDirectory.root = str(root.resolve())
     return config
+
+
+def confine_autograde(root: Path) -> None:
+    """Under settings that a course has written itself, nbgrader would run students' cells."""
+    steps = load_config(root).Autograde.sanitize_preprocessors
+    if RESTORE_CELLS not in (steps if isinstance(steps, list) else steps.get_value([])):
+        file = root / CONFIG_FILE
+        write_atomically(file, file.read_bytes() + _NO_KERNEL.encode())
 
 
 def convert(converter: Any, config: Config, root: Path) -> None:

@@ -33,7 +33,7 @@ from vqalab_staff.hidden import hidden_suite
 from vqalab_staff.hidden.recordings import recording
 from vqalab_staff.hidden.seed import seed_file, seed_for_a_release
 from vqalab_staff.lessons.stubs import lesson_file, lesson_files, stub_files
-from vqalab_staff.nbgrader.config import convert, load_config
+from vqalab_staff.nbgrader.config import confine_autograde, convert, load_config
 from vqalab_staff.nbgrader.filing import file_hand_in, open_gradebook
 from vqalab_staff.release import audit
 from vqalab_staff.release.bundles import gradescope_archive, student_kit, templates
@@ -167,6 +167,7 @@ def register(course: Course, root: Path) -> None:
     """Give `root` nbgrader's settings, and its gradebook the cells and due dates."""
     if not (root / "nbgrader_config.py").exists():
         write_atomically(root / "nbgrader_config.py", templates("course")["nbgrader_config.py"])
+    confine_autograde(root)
     with open_gradebook(root) as gradebook:
         generate(course, gradebook.engine.url.render_as_string(hide_password=False))
         for assignment in course.assignments:

@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Any
 
+from vqalab.engine.judging.confinement import is_sandbox
 from vqalab.engine.judging.grader import Grader
 from vqalab.engine.judging.host import Attempt, Host
 from vqalab.engine.judging.launcher import Launcher
@@ -40,7 +41,7 @@ class Judge(Grader):
 
     @property
     def sandboxed(self) -> bool:
-        return {"landlock", "seccomp"} <= set(self.confinement)
+        return is_sandbox(self.confinement)
 
 
 class WorkerHost(Host):

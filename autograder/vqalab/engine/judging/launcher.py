@@ -12,11 +12,11 @@ from pathlib import Path
 from subprocess import Popen
 from typing import Any
 
+from vqalab.engine.judging.confinement import layers_to_try
 from vqalab.engine.judging.worker_process import Worker
 from vqalab.engine.model.course import Course
 from vqalab.engine.model.project import OVERTIME, ProjectSpec
 from vqalab.engine.sources.course_catalogue import catalogue_of, checks_in
-from vqalab.engine.worker.confining.sandbox import LAYERS
 from vqalab.errors import GraderFault, UsageError
 from vqalab.files import PACKAGE_FOLDER
 
@@ -81,7 +81,7 @@ class Launcher:
         training_seconds = limits.gate_cpu_seconds + _project_seconds(course)
         self._settings = {
             "course": str(course.folder),
-            "layers": os.environ.get("VQALAB_CONFINE", ",".join(LAYERS)).split(","),
+            "layers": layers_to_try(),
             "preloaded": _preloaded(course),
             "optimises": not catalogue_of(course).installed.issuperset(course.points),
             "cpu_seconds": limits.call_cpu_seconds * CALLS_PER_EXERCISE + training_seconds,
