@@ -103,13 +103,15 @@ def export(
         raise UsageError(f"{sheet} gives '{target.heading}' no points. Give --points.")
     filling = Filling.of(target, points, [_grade(each, part, run) for each in everyone])
     filling.settle_clashes(replace)
+    terminal.warn(filling.remarks + book.warnings)
+    _list_waiting(book, everyone)
+    if not filling.marks:
+        raise UsageError(f"No row of {sheet} gets a mark, so nothing was written.")
     text = filling.write(target.platform == Platform.CANVAS if only_column is None else only_column)
     if out:
         write_new(out, text)
     else:
         out = write_numbered(sheet.with_name(f"{sheet.stem}-filled.csv"), text)
-    terminal.warn(filling.remarks + book.warnings)
-    _list_waiting(book, everyone)
     scale = "" if points == part.worth(run) else f", scaled from {part.worth(run):g}"
     terminal.say(
         f"Filled in {counted(len(filling.marks), 'mark')} under '{target.heading}', "
