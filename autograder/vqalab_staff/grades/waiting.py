@@ -130,7 +130,8 @@ def _without_a_score(marks: Marks, run: Run) -> Wait:
             text = f"Nothing is handed in yet, and the deadline is {show_time(timing.due)}."
             return Wait(Cause.EXTENDED, text, (sent_again,))
     text = "Nothing was handed in. Accepting that gives 0."
-    if record.group and not all(assignment.groups for assignment in run.course.assignments):
+    is_for_groups = run.teams or all(assignment.groups for assignment in run.course.assignments)
+    if record.group and not is_for_groups:
         text += " If the roster's groups work together, set `groups = true` in course.toml."
     return Wait(Cause.MISSING, text + partly, (sent_again,))
 
