@@ -71,17 +71,29 @@ class Command:
     arguments: tuple[str, ...] = ()  # those after the folder
     options: tuple[str, ...] = ()
 
+    @property
+    def takes_the_parent(self) -> bool:
+        """Whether it is given the folder that holds all the term's folders."""
+        return self.name == "term"
+
     def spelt(self, folder: Path) -> str:
-        """For a shell, in which a student's id or file stays one word and no option."""
+        return " ".join(filter(None, self.around(folder)))
+
+    def around(self, folder: Path) -> tuple[str, str, str]:
+        """What precedes the folder, the folder, and what follows.
+
+        For a shell, in which a student's id or file stays one word and no option.
+        """
+        before: tuple[str, ...] = ()
+        after = (*self.arguments, *self.options)
         if self.name == "grade":
-            words = [*self.arguments, "--out", str(folder), *self.options]
-        elif self.name == "term":
-            words = [str(folder.parent if folder.name else folder.absolute().parent)]
+            before, after = (*self.arguments, "--out"), self.options
         elif any(argument.startswith("-") for argument in self.arguments):
-            words = [*self.options, "--", str(folder), *self.arguments]
-        else:
-            words = [str(folder), *self.arguments, *self.options]
-        return shlex.join(["vqalab-staff", self.name, *words])
+            before, after = (*self.options, "--"), self.arguments
+        if self.takes_the_parent:
+            folder = folder.parent if folder.name else folder.absolute().parent
+        start = shlex.join(["vqalab-staff", self.name, *before])
+        return start, shlex.quote(str(folder)), shlex.join(after)
 
 
 @dataclass(frozen=True)

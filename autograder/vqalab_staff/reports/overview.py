@@ -182,7 +182,8 @@ class Overview:
         mistake = mistake_in(verdict)
         row.tags.append(f"{name}:mistake:{mistake}")
         self._makers[name, mistake].append(row)
-        self._headlines.setdefault((name, mistake), verdict.headline[:_LONGEST_HEADLINE])
+        if verdict.check != "one version":  # that headline names one student's files
+            self._headlines.setdefault((name, mistake), verdict.headline[:_LONGEST_HEADLINE])
 
     @property
     def weakest_confinement(self) -> Confinement:
@@ -233,4 +234,4 @@ class Overview:
     def mistakes(self) -> list[tuple[str, str, str, list[Row]]]:
         """(exercise, mistake, one student's message, who made it), the commonest first."""
         keys = sorted(self._makers, key=lambda key: -len(self._makers[key]))
-        return [(*key, self._headlines[key], self._makers[key]) for key in keys]
+        return [(*key, self._headlines.get(key, ""), self._makers[key]) for key in keys]

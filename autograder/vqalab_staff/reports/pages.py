@@ -5,7 +5,6 @@ import functools
 import hashlib
 import itertools
 import re
-import shlex
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -71,7 +70,6 @@ def _templates() -> jinja2.Environment:
     templates.filters |= {
         "points": points,
         "counted": counted,
-        "quoted": lambda folder: printable(shlex.quote(str(folder))),
         "for_everyone": for_everyone,
         "polyline": _polyline,
         "text": printable,

@@ -92,22 +92,32 @@ function recall() {
   filter();
 }
 
+function quoted(path) {
+  return /^[\w@%+=:,./-]+$/.test(path) ? path : `'${path.replaceAll("'", `'"'"'`)}'`;
+}
+
+function parentOf(path) {
+  return path.replace(/\/[^/]*$/, "") || "/";
+}
+
 // The commands name the folder where it was when the page was written. It may have been moved.
 function followTheFolder() {
-  const written = document.querySelector("[data-folder]").dataset.folder;
-  const path = decodeURIComponent(location.pathname).replace(/^\/(?=[A-Za-z]:)|\/[^/]*$/g, "");
-  const here = /^[\w@%+=:,./-]+$/.test(path) ? path : `'${path.replaceAll("'", `'"'"'`)}'`;
-  if (location.protocol !== "file:" || location.host || here === written) return;
-  for (const code of document.querySelectorAll(".command code")) {
-    code.textContent = code.textContent.replace(written, () => here);
+  if (location.protocol !== "file:" || location.host) return;
+  const folder = parentOf(decodeURIComponent(location.pathname).replace(/^\/(?=[A-Za-z]:)/, ""));
+  for (const [kind, path] of Object.entries({ folder, parent: parentOf(folder) })) {
+    for (const place of document.querySelectorAll(`.command .${kind}`)) place.textContent = quoted(path);
   }
 }
+
+let lastCopied;
 
 // Where the browser keeps the clipboard to itself, the command is at least selected.
 async function copy(button) {
   const code = button.previousElementSibling;
   getSelection().selectAllChildren(code);
   await navigator.clipboard.writeText(code.textContent);
+  if (lastCopied) lastCopied.textContent = "Copy";
+  lastCopied = button;
   button.textContent = "Copied";
 }
 
