@@ -85,6 +85,30 @@ def totals(out):
     return {name: float(row["total"]) if row["total"] else None for name, row in rows(out).items()}
 
 
+def finals(out):
+    """The marks that may leave. None is a student who is waiting."""
+    cells = {student: row["final_total"] for student, row in rows(out).items()}
+    return {student: float(cell) if cell else None for student, cell in cells.items()}
+
+
+def causes(out, besides=()):
+    """Who is waiting, and for which causes."""
+    from vqalab_staff.batch.opening import open_book
+    from vqalab_staff.grades.store import Store
+
+    book = open_book(Store(out))
+    found = {
+        student: [w.cause.value for w in book.marks(student).waits if w.cause.value not in besides]
+        for student in book.run.students
+    }
+    return {student: own for student, own in found.items() if own}
+
+
+def mark_essays(out, marks):
+    for student, mark in marks.items():
+        staff("mark", out, student, "better_evaluation", mark)
+
+
 def snapshot(folder, dates=False):
     """Every file's content. With `dates`, also a file that was made and deleted again shows."""
     paths = [folder, *folder.rglob("*")]
@@ -110,7 +134,7 @@ def essay(text="YOUR ANSWER HERE"):
     return f'\n# %% [markdown] problem="better_evaluation"\n# {text}\n'
 
 
-def small_a4(folder, top="", due="2027-02-01T23:59:00+01:00", gt_rank=4):
+def small_a4(folder, top="", due="2027-02-01T23:59:00+01:00", gt_rank=4, groups=False):
     """A course of a4_ranking, with 7 automatic points and an open problem of 4, and of a2."""
     text = f"""{top}
 [late]
@@ -123,6 +147,7 @@ exercises = {{ attention_entropy = 3 }}
 exercises = {{ gt_rank = {gt_rank}, ranking_metrics = 3 }}
 open_problems = {{ better_evaluation = 4 }}
 {f"due = {due}" if due else ""}
+{"groups = true" if groups else ""}
 """
     return write(folder, {"course.toml": text}) / "course.toml"
 
@@ -169,6 +194,20 @@ def full_disk(after=0):
             raise OSError(errno.ENOSPC, "No space left on device")
 
     with patch("os.fsync", fsync):
+        yield
+
+
+@contextmanager
+def full_disk_at(name):
+    """A grades folder's file of this name, or any in a folder of this name, cannot be written."""
+    from vqalab_staff.grades.store import write_atomically
+
+    def write_unless_named(path, content):
+        if name in (path.name, path.parent.name):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write_atomically(path, content)
+
+    with patch("vqalab_staff.grades.store.write_atomically", write_unless_named):
         yield
 
 

@@ -145,7 +145,7 @@ def marks(out, student):
 @pytest.mark.parametrize("form", [*AS_CLEAN, "loose", "bare"])
 def test_it_scores_as_the_clean_file_does_and_needs_nobody(graded, form):
     assert marks(graded[0], form) == [("passed", 4), ("failed", 0)]
-    assert rows(graded[0])[form]["notes"] == ""
+    assert set(result(graded[0], form)["waiting"]) <= {"unmarked"}
 
 
 @pytest.mark.parametrize("form", WITH_A_CAUSE)

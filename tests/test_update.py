@@ -34,7 +34,7 @@ from vqalab.kit.update import update
 from vqalab.results import Verdict
 from vqalab_staff.archives import read_folder, write_folder, zipped
 from vqalab_staff.cli import app
-from vqalab_staff.intake import read_hand_in
+from vqalab_staff.intake.unpack import read_hand_in
 from vqalab_staff.release.stamping import current_terms
 
 RULES, CORRECTED = "    Rules: ", "    A corrected docstring.\n\n    Rules: "

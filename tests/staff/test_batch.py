@@ -1,6 +1,5 @@
 """Nothing is lost, and nothing is graded twice: regrades, kills, full disks and grader faults."""
 
-import errno
 import json
 import os
 import random
@@ -19,7 +18,9 @@ from staff_support import (
     WRONG_METRICS,
     WRONG_RANK,
     a4,
+    causes,
     course_with_due_date,
+    full_disk_at,
     result,
     rows,
     staff,
@@ -29,8 +30,9 @@ from staff_support import (
 from vqalab.engine.facade import Judge, Suite
 from vqalab.errors import GraderFault
 from vqalab_staff.batch import jobs
-from vqalab_staff.grades import store
 from vqalab_staff.grades.store import Store
+
+pytestmark = pytest.mark.slow
 
 KINDS = ((RIGHT, 7), (WRONG_RANK, 3), (WRONG_METRICS, 4))
 CLASS = {f"s{i:02}/a4.py": KINDS[i % 3][0] for i in range(12)}
@@ -77,7 +79,7 @@ def test_only_what_changed_is_graded_again(again):
     assert totals(out) == TOTALS | {"s01": 7}
     changes = [line.split() for line in staff("diff", out).splitlines()[1:]]
     assert changes == [
-        ["s01", "total", "3", "7"],
+        ["s01", "exercises", "3", "7"],
         ["s01", "gt_rank", "0", "(failed)", "4", "(passed)"],
     ]
 
@@ -87,7 +89,9 @@ def test_a_changed_check_regrades_that_check_and_older_marks_are_pointed_out(aga
     monkeypatch.setattr(Suite, "fingerprint", lambda s, n: original(s, n) + "!" * (n == "gt_rank"))
     assert "1 new verdicts; 1 still stood" in staff(*a4(*again, "--student", "s01"))
     assert totals(again[1]) == TOTALS
-    assert "11 students come from earlier checks" in staff("show", again[1])
+    behind = {student: ["ungraded"] for student in TOTALS if student != "s01"}
+    assert causes(again[1], besides=["unmarked"]) == behind
+    assert "Graded with earlier checks than a classmate" in staff("show", again[1])
     assert "11 new verdicts; 13 still stood" in staff("regrade", again[1], "--jobs", 1)
     assert totals(again[1]) == TOTALS
 
@@ -133,7 +137,7 @@ def test_with_a_roster_the_absent_are_missing(again, tmp_path):
     absent, table = result(again[1], "s99"), rows(again[1])
     assert (absent["status"], absent["score"], absent["max_score"]) == ("missing", None, 7)
     assert (table["s99"]["total"], table["s99"]["name"]) == ("", "'=1+1")
-    assert (table["s00"]["name"], table["s00"]["notes"]) == ("Synthetic Zero", "")
+    assert (table["s00"]["name"], causes(again[1])["s00"]) == ("Synthetic Zero", ["unmarked"])
     assert table["s01"]["total"] == "3" and "not on the roster" in table["s01"]["notes"]
 
 
@@ -170,18 +174,10 @@ def is_alive(process):
         return False
 
 
-def test_a_full_disk_is_one_sentence_and_the_same_command_resumes(again, unbroken, monkeypatch):
+def test_a_full_disk_is_one_sentence_and_the_same_command_resumes(again, unbroken):
     source, out = again
     shutil.rmtree(out / "s05")
-    real = store.write_atomically
-
-    def full_at_s05(path, content):
-        if path.parent.name == "s05":
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        real(path, content)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(store, "write_atomically", full_at_s05)
+    with full_disk_at("s05"):
         assert staff(*a4(source, out), status=2).endswith("No space left on device\n")
     assert "0 new verdicts" in staff(*a4(source, out))
     assert published(out) == published(unbroken)
@@ -260,5 +256,5 @@ def test_bad_input_is_one_sentence_and_changes_nothing(again, unbroken, more, me
 
 
 def test_grades_of_a_later_format_are_left_alone(again):
-    write(again[1], {".records/s00.json": '{"format": 2}'})
-    assert "has format 2" in staff(*a4(*again), status=2)
+    write(again[1], {".records/s00.json": '{"format": 3}'})
+    assert "has format 3" in staff(*a4(*again), status=2)

@@ -5,6 +5,7 @@ import sys
 import time
 
 import psutil
+import pytest
 from distributed import Client
 
 from staff_support import COMMAND, RIGHT, WRONG_METRICS, WRONG_RANK, a4, staff, totals, write
@@ -12,6 +13,7 @@ from staff_support import COMMAND, RIGHT, WRONG_METRICS, WRONG_RANK, a4, staff, 
 CLASS = {f"s{i:02}/a4.py": (RIGHT, WRONG_RANK, WRONG_METRICS)[i % 3] for i in range(18)}
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_grades_of_a_local_run(tmp_path):
     source, local, remote = (
         write(tmp_path / "class", CLASS),
@@ -49,9 +51,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_grades_of_a_local_run(tmp_path)
             process.wait()
 
     assert set(totals(local).values()) == {7, 3, 4}
-    # class.html names the confinement.
+    # class.html names the confinement, and its own folder.
     for file in (local / "grades.csv", local / "class.html", *local.glob("s*/*")):
-        assert (remote / file.relative_to(local)).read_text() == file.read_text()
+        expected = file.read_text().replace(str(local), str(remote))
+        assert (remote / file.relative_to(local)).read_text() == expected
 
 
 def test_without_dask_the_option_says_what_to_install(tmp_path, monkeypatch):

@@ -12,7 +12,9 @@ from staff_support import (
     RIGHT,
     WRONG_RANK,
     a4,
+    causes,
     course_with_due_date,
+    finals,
     result,
     rows,
     staff,
@@ -22,8 +24,10 @@ from staff_support import (
 from support import SOLUTIONS
 from vqalab.engine.facade import LatePolicy
 from vqalab_staff.cli import app
-from vqalab_staff.grades.marks import days_late, share_lost
+from vqalab_staff.grades.lateness import days_late, share_lost
 from vqalab_staff.grades.store import Store
+
+pytestmark = pytest.mark.usefixtures("quick_judge")
 
 ESSAY = '\n# %% [markdown] problem="better_evaluation"\n# {}\n'
 CLASS = {
@@ -48,7 +52,7 @@ TOTALS = {"prompt": 7, "late": 5.6, "collected": 6.3, "wrong": 3, "torn": 3, "ab
 
 
 @pytest.fixture(scope="module")
-def graded(tmp_path_factory):
+def graded(tmp_path_factory, quick_judge):
     root = write(tmp_path_factory.mktemp("week"), {"roster.csv": ROSTER})
     options = "--roster", root / "roster.csv", "--course", course_with_due_date(root)
     staff(*a4(write(root / "class", CLASS), root / "out", *options))
@@ -71,6 +75,7 @@ def test_the_late_policy(minutes, share):
 
 def test_lateness_changes_the_total_and_not_the_score(out):
     assert totals(out) == TOTALS
+    assert finals(out) == dict.fromkeys(TOTALS) | {"prompt": 7}
     assert (result(out, "late")["score"], result(out, "late")["late_penalty"]) == (7, 1.4)
     assert "2 days late, which costs 20%" in staff("show", out, "läte")
 
@@ -111,9 +116,10 @@ def test_a_doubt_lists_the_student_until_the_exercise_is_marked_by_hand(out):
     record = Store(out).record("wrong")
     record.kept["gt_rank"].verdict.doubts.append("It needs a library that is absent.")
     Store(out).save_record(record)
+    assert causes(out)["wrong"] == ["doubt", "untimed", "unmarked"]
     assert "wrong: gt_rank: It needs a library" in staff("show", out)
     staff("mark", out, "wrong", "gt_rank", 4, "--reason", "Right on my machine")
-    assert rows(out)["wrong"]["notes"] == ""
+    assert causes(out)["wrong"] == ["untimed", "unmarked"]
 
 
 def test_open_problems_stay_apart(out):
@@ -146,13 +152,13 @@ def test_open_problems_are_marked_in_a_sheet(out, graded, tmp_path):
 
     assert "row 3: '4,5' is no mark from 0 to 4" in import_marks("4,5", status=2)
     assert not (out / "decisions.json").exists()
-    assert "Recorded 1 marks; 1 were recorded already" in import_marks("2,5")
-    assert "Recorded 0 marks" in import_marks("2,5")
+    assert "Recorded 1 row; 1 had nothing new" in import_marks("2,5")
+    assert "Recorded 0 rows" in import_marks("2,5")
     assert [rows(out)[s]["better_evaluation"] for s in ("late", "prompt")] == ["2.5", "0"]
     assert "Also handed in, and not read: essay.pdf" in table["torn"]["Answer"]
     assert table["torn"]["Mark"] == ""
 
-    assert "Recorded 1 marks" in import_marks("3")  # second thoughts in the sheet count
+    assert "Recorded 1 row;" in import_marks("3")  # second thoughts in the sheet count
     for student in ("late", "prompt"):
         staff("mark", out, student, "better_evaluation", 4)
     assert "marked anew since the sheet" in import_marks("3")
@@ -162,9 +168,11 @@ def test_open_problems_are_marked_in_a_sheet(out, graded, tmp_path):
 def test_choosing_between_versions(out, tmp_path):
     staff("show", out, "torn", "--unpack", tmp_path / "look")
     assert (tmp_path / "look/torn/new/a4 (1).py").read_text() == RIGHT
+    assert causes(out)["torn"] == ["versions", "untimed", "unmarked"]
     staff("choose", out, "torn", "a4 (1).py")
     assert totals(out) == TOTALS | {"torn": 7}
-    assert (result(out, "torn")["files"], rows(out)["torn"]["notes"]) == (["new/a4 (1).py"], "")
+    assert result(out, "torn")["files"] == ["new/a4 (1).py"]
+    assert causes(out)["torn"] == ["untimed", "unmarked"]
     assert "0 new verdicts" in staff("regrade", out)
     assert totals(out)["torn"] == 7
 
@@ -196,9 +204,10 @@ def test_a_bad_decision_is_refused_and_not_recorded(out, command, message):
 def test_two_folders_are_compared(graded, out):
     staff("extend", out, "late", "--days", 2)
     changes = [line.split() for line in staff("diff", graded / "out", out).splitlines()[1:]]
-    assert [change[3:] for change in changes] == [["total", "5.6", "7"], ["late", "-1.4"]]
+    assert [change[3:] for change in changes] == [["exercises", "5.6", "7"], ["late", "-1.4"]]
 
 
+@pytest.mark.slow
 def test_replay_warns_asks_and_opens_the_debugger(out):
     def replay(typed):
         command = [*COMMAND, "replay", out, "wrong"]

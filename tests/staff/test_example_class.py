@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from staff_support import EXAMPLES, SEED, result, rows, staff
+from staff_support import EXAMPLES, SEED, causes, result, rows, snapshot, staff
+
+pytestmark = pytest.mark.slow
 
 RANK, METRICS = {"gt_rank": ("passed", 4)}, {"ranking_metrics": ("passed", 3)}
 
@@ -75,10 +77,15 @@ def test_the_wrong_file_gets_no_mark_rather_than_zero(graded):
 
 
 def test_the_list_for_a_person_is_short(graded):
-    flagged = {student for student, row in rows(graded[0]).items() if row["notes"]}
-    # An exercise that was started and could not be loaded is always listed.
-    assert flagged == {"wrong-file", "two-versions", "untouched", "syntax-error"}
-    assert "Need a look (4)" in graded[1]
+    # No -k said which assignments count, and their open problems are not marked yet.
+    assert all("assignment" in own for own in causes(graded[0]).values())
+    assert causes(graded[0], besides=["assignment", "unmarked"]) == {
+        "wrong-file": ["unreadable"],
+        "two-versions": ["versions"],
+        "untouched": ["not-started"],
+        "syntax-error": ["files"],  # an exercise that was started and could not be loaded
+    }
+    assert "Waiting (13 of 13)" in graded[1]
 
 
 def test_the_seed_and_confinement_are_recorded_but_reach_no_student(graded):
@@ -86,6 +93,6 @@ def test_the_seed_and_confinement_are_recorded_but_reach_no_student(graded):
     run = json.loads((out / "run.json").read_text())
     assert run["seed"] == SEED
     assert f"Confinement: {', '.join(run['confinement']) or 'none'}." in printed
-    holders = [p.name for p in out.rglob("*") if p.is_file() and str(SEED) in p.read_text()]
+    holders = [p.name for p, content in snapshot(out).items() if str(SEED).encode() in content]
     assert holders == ["run.json"]
     assert str(SEED) not in printed

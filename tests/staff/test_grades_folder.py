@@ -1,5 +1,6 @@
 """Ordinary slips with a grades folder: no mark changes or vanishes unless a TA asked for that."""
 
+import itertools
 import json
 import shutil
 import subprocess
@@ -13,8 +14,12 @@ from staff_support import (
     WRONG_METRICS,
     WRONG_RANK,
     a4,
+    causes,
     essay,
+    finals,
     full_disk,
+    full_disk_at,
+    mark_essays,
     read_csv,
     result,
     rows,
@@ -45,7 +50,7 @@ s3,Synthetic Three,2027-02-01 09:30
 s4,Synthetic Four,
 """
 GRADEBOOK = """Student,ID,Section,Ranking (501),Essay (502)
-Points Possible,,,7,10
+Points Possible,,,11,10
 Synthetic One,s1,A,,9
 Synthetic Two,s2,A,,
 Synthetic Four,s4,A,2,
@@ -92,7 +97,7 @@ def test_the_roster_is_remembered(out, tmp_path):
     assert totals(out) == TOTALS
     assert "handed in would go" in refused(out, *a4(tmp_path / "class", out, "--no-roster"))
     (tmp_path / "roster.csv").unlink()
-    assert "the copy in the grades folder" in staff("regrade", out)
+    assert "From the folder's copies" in staff("regrade", out)
     assert totals(out) == TOTALS
 
 
@@ -105,17 +110,23 @@ def test_decisions_do_not_pass_to_another_assignment_or_class(out, tmp_path):
     assert "another class" in refused(out, *a4(others, out))
 
 
-def test_a_folder_without_decisions_takes_another_class(out, tmp_path):
+def test_only_a_folder_without_decisions_or_a_roster_takes_another_class(out, tmp_path):
     others = write(tmp_path / "next-year", {"t1/a4.py": RIGHT, "t2/a4.py": WRONG_METRICS})
-    staff(*a4(others, out))
-    assert totals(out) == {"t1": 7, "t2": 4}
+    assert "another class" in refused(out, *a4(others, out))
+    scratch = tmp_path / "scratch"
+    staff(*a4(tmp_path / "class", scratch))
+    staff(*a4(others, scratch))
+    assert totals(scratch) == {"t1": 7, "t2": 4}
 
 
 def test_a_part_is_not_exported_as_the_whole(out, tmp_path):
     staff("grade", "--out", out, "-k", "gt_rank")
-    export = "export", out, tmp_path / "gradebook.csv", "--column", "Ranking"
-    assert "without ranking_metrics" in refused(tmp_path, *export)
-    assert "Filled in 2 marks" in staff(*export, "--yes")
+    export = "export", out, tmp_path / "gradebook.csv", "--column"
+    assert "left out ranking_metrics" in refused(tmp_path, *export, "Ranking")
+    automatic = "--marks", "automatic"
+    assert "left out ranking_metrics" in refused(tmp_path, *export, "Ranking", *automatic)
+    assert "not stretched" in refused(tmp_path, *export, "Ranking", *automatic, "--yes")
+    assert "Filled in 2 marks" in staff(*export, "Essay", *automatic, "--yes", "--replace")
 
 
 @pytest.mark.parametrize("command", [["show"], ["extend", "s1", "--days", 1]])
@@ -140,23 +151,27 @@ def test_lost_decisions_are_noticed(out, command):
 
 def test_a_decision_that_fails_at_any_write_is_not_recorded(out):
     before = snapshot(out)
-    for written in range(7):
+    for written in itertools.count():
         with full_disk(after=written):
-            assert "No decision was recorded" in adjust(out, status=2)
+            said = adjust(out, status=None)
+        if "No decision was recorded" not in said:
+            break
         assert snapshot(out) == before
-    adjust(out)
+    assert written >= 7
     assert totals(out) == TOTALS | {"s2": 4}
 
 
 def test_a_run_for_one_student_is_finished_by_grading_that_student(out, tmp_path):
     again = "grade", write(tmp_path / "class", {"s2/a4.py": RIGHT}), "--out", out, "--student"
-    export = "export", out, tmp_path / "gradebook.csv", "--column", "Ranking"
-    with full_disk(after=4):  # its verdicts are kept, and its reports are not
+    with full_disk_at("grades.csv"):  # its verdicts are kept
         staff(*again, "s2", status=2)
     staff(*again, "s1")
-    assert "did not finish" in refused(out, *export)
+    mark_essays(out, {"s1": 4})
+    assert causes(out)["s2"] == ["ungraded"]
+    said = staff("export", out, tmp_path / "gradebook.csv", "--column", "Ranking")
+    assert "(s2): The last run did not finish" in said and "Filled in 1 mark " in said
     staff(*again, "s2")
-    staff(*export)
+    assert causes(out)["s2"] == ["unmarked"]
     assert totals(out) == TOTALS | {"s2": 7}
 
 
@@ -173,7 +188,7 @@ def test_an_impossible_time_is_refused(out):
 
 
 def test_commands_that_read_write_nothing(out, tmp_path):
-    adjust(out)
+    mark_essays(out, {"s2": 4})
     (out / ".lock").unlink(missing_ok=True)
     (out / "class.html").unlink()
     before = snapshot(out, dates=True)
@@ -182,6 +197,7 @@ def test_commands_that_read_write_nothing(out, tmp_path):
     staff("diff", out)
     staff("answers", out, tmp_path / "answers.csv")
     staff("export", out, tmp_path / "gradebook.csv", "--column", "Ranking")
+    staff("feedback", out, tmp_path / "mail")
     assert snapshot(out, dates=True) == before
 
 
@@ -190,7 +206,7 @@ def test_a_mark_above_the_new_points_is_listed(out, tmp_path):
     small_a4(tmp_path, gt_rank=2)
     assert "gt_rank is worth 2, but was marked 4 of 4" in staff("regrade", out)
     staff("mark", out, "s2", "gt_rank", 2, "--reason", "Unclear handout")
-    assert (totals(out)["s2"], rows(out)["s2"]["notes"]) == (5, "")
+    assert (totals(out)["s2"], causes(out)["s2"]) == (5, ["unmarked"])
 
 
 def test_an_older_sheet_does_not_undo_a_newer_mark(out, tmp_path):
@@ -208,6 +224,11 @@ def test_a_mark_for_an_answer_that_has_changed_is_listed(out, tmp_path):
     changes = {"s1/a4.py": WRONG_METRICS + essay("Ask people."), "s2/a4.py": RIGHT + essay("No.")}
     write(tmp_path / "class", changes)
     staff("regrade", out)
+    assert (finals(out)["s1"], finals(out)["s2"]) == (
+        8.8,
+        7,
+    )  # the folder's copies are as they were
+    staff("grade", tmp_path / "class", "--out", out)
     assert rows(out)["s1"]["notes"] == ""
     assert "The answer to better_evaluation has changed" in rows(out)["s2"]["notes"]
 
@@ -219,9 +240,9 @@ def test_choosing_for_one_student_moves_no_classmate(out, tmp_path):
 
 
 def test_a_mark_by_hand_settles_rival_versions(out):
-    assert "until you `choose`" in rows(out)["s3"]["notes"]
+    assert causes(out)["s3"] == ["versions", "unmarked"]
     staff("mark", out, "s3", "gt_rank", 4, "--reason", "The newer file")
-    assert (rows(out)["s3"]["gt_rank"], rows(out)["s3"]["notes"]) == ("4", "")
+    assert (rows(out)["s3"]["gt_rank"], causes(out)["s3"]) == ("4", ["unmarked"])
 
 
 def test_the_course_is_named(tmp_path, monkeypatch):
@@ -238,15 +259,14 @@ def test_every_decision_records_who_made_it(out, monkeypatch):
     assert (decision["by"], decision["undone_by"]) == ("Synthetic TA", "Another TA")
 
 
-def test_a_second_upload_can_be_just_the_one_column(out, tmp_path):
-    export = "export", out, tmp_path / "gradebook.csv", "--column", "Ranking"
-    assert "--only-column" in staff(*export)
-    assert "sets back" not in staff(*export, "--only-column")
+def test_an_upload_to_canvas_holds_nothing_that_could_set_a_mark_back(out, tmp_path):
+    mark_essays(out, {"s1": 4, "s2": 1})
+    staff("export", out, tmp_path / "gradebook.csv", "--column", "Ranking")
     assert (tmp_path / "gradebook-filled.csv").read_text().splitlines() == [
         "Student,ID,Section,Ranking (501)",
-        "Points Possible,,,7",
-        "Synthetic One,s1,A,5.60",
-        "Synthetic Two,s2,A,3.00",
+        "Points Possible,,,11",
+        "Synthetic One,s1,A,8.80",
+        "Synthetic Two,s2,A,4.00",
     ]
 
 
@@ -267,14 +287,16 @@ due = 2027-02-01T23:59:00+01:00
         "grade", write(tmp_path / "class", work), "--out", out, "-k", "a4", "--seed", SEED, *options
     )
     assert [row["status"] for row in rows(out).values()] == [*["graded"] * 3, "missing"]
-    assert [rows(out)[student]["notes"] for student in ("s1", "s2")] == ["", ""]
+    assert causes(out) == {"s1": ["unmarked"], "s3": ["unmarked"], "s4": ["missing"]}
     staff("answers", out, sheet)
     table = read_csv(sheet)
     assert (table[0]["Answer"], "essay.pdf" in table[2]["Answer"]) == ("Ask people.", True)
     write_csv(sheet, [row | {"Mark": row["Mark"] or 4} for row in table])
     staff("import-marks", out, sheet)
     assert [result(out, s)["open_total"] for s in ("s1", "s2", "s3")] == [3.2, 0, 4]
-    staff("export", out, tmp_path / "gradebook.csv", "--column", "Essay")
+    export = "export", out, tmp_path / "gradebook.csv", "--column", "Essay"
+    assert "Synthetic One (s1) has 9, and here 8.00" in refused(tmp_path, *export)
+    staff(*export, "--replace")
     filled = read_csv(tmp_path / "gradebook-filled.csv")
     assert [row["Essay (502)"] for row in filled[1:3]] == ["8.00", "0.00"]
 
@@ -290,11 +312,13 @@ due = 2027-02-01T23:59:00+01:00
     grade = a4(source, out, "--course", tmp_path / "course.toml")
     staff(*grade)
     staff("handed-in", out, "s1", "2027-02-01 09:30")
-    assert "Need a look" not in staff(*grade)
+    staff(*grade)
+    assert causes(out) == {student: ["unmarked"] for student in ("s1", "s2", "s3")}
     write(source, {"s1/essay.pdf": "%PDF, written later"})
     assert "has changed since its time was given" in staff(*grade)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("added", ["", "# %%\nx = 1\n\n# %% [markdown]\n#\n# More.\n\n"])
 def test_a_usual_script_is_read_as_jupytext_reads_it(course, monkeypatch, added):
     stub = "# YOUR ANSWER HERE\n"
@@ -307,9 +331,11 @@ def test_a_usual_script_is_read_as_jupytext_reads_it(course, monkeypatch, added)
     assert Prose(course).answers(files) == found
 
 
+@pytest.mark.slow
 def test_reading_a_class_imports_no_slow_library(out):
-    write(out.parent / "class", {"s1/a4.py": RIGHT + essay("Ask more people.")})
-    command = [sys.executable, "-X", "importtime", "-m", "vqalab_staff.cli", "regrade", out]
+    source = write(out.parent / "class", {"s1/a4.py": RIGHT + essay("Ask more people.")})
+    grade = "grade", source, "--out", out
+    command = [sys.executable, "-X", "importtime", "-m", "vqalab_staff.cli", *grade]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "0 new verdicts" in done.stdout
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

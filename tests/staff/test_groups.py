@@ -9,7 +9,9 @@ from staff_support import (
     WRONG_METRICS,
     WRONG_RANK,
     a4,
+    causes,
     essay,
+    mark_essays,
     read_csv,
     rows,
     small_a4,
@@ -43,11 +45,12 @@ CLASS = {
     "s8/a4.py": RIGHT,
 }
 TOTALS = {"s1": 6.3, "s2": 6.3, "s3": 3, "s4": 4, "s5": None, "s6": 3, "s7": 3, "s8": 7}
+ROUTINE = ("untimed", "unmarked")
 
 
-def grade(root, source, roster):
+def grade(root, source, roster, **settings):
     write(root, {"roster.csv": roster})
-    options = "--roster", root / "roster.csv", "--course", small_a4(root)
+    options = "--roster", root / "roster.csv", "--course", small_a4(root, **settings)
     staff(*a4(source, root / "out", *options))
     return root / "out"
 
@@ -55,7 +58,7 @@ def grade(root, source, roster):
 @pytest.fixture(scope="module")
 def graded(tmp_path_factory, quick_judge):
     root = tmp_path_factory.mktemp("groups")
-    return grade(root, write(root / "class", CLASS), ROSTER)
+    return grade(root, write(root / "class", CLASS), ROSTER, groups=True)
 
 
 @pytest.fixture
@@ -68,14 +71,31 @@ def test_every_member_gets_the_marks_and_the_lateness(graded):
     assert "hand-in of the group Pair 1" in (graded / "s2/report.html").read_text()
 
 
+def test_tutorial_groups_share_nothing(tmp_path):
+    roster = "ID,Group\ns1,Monday\ns2,Monday\n"
+    out = grade(tmp_path, write(tmp_path / "class", {"s1/a4.py": RIGHT}), roster)
+    assert totals(out) == {"s1": 7, "s2": None}
+    assert "set `groups = true`" in rows(out)["s2"]["notes"]
+
+
+def test_a_groups_hand_in_needs_an_assignment_for_groups(graded, tmp_path):
+    options = "--roster", graded.parent / "roster.csv", "--course", small_a4(tmp_path)
+    said = staff(*a4(graded.parent / "class", tmp_path / "out", *options), status=2)
+    assert "pair-3 is named for a group" in said and not (tmp_path / "out").exists()
+
+
 def test_different_hand_ins_are_listed_until_one_is_chosen(out):
-    assert [s for s, row in rows(out).items() if row["notes"]] == ["s3", "s4", "s5"]
+    assert causes(out, besides=ROUTINE) == {
+        "s3": ["group"],
+        "s4": ["group"],
+        "s5": ["group", "missing"],
+    }
     assert "different hand-ins, from s3, s4" in rows(out)["s5"]["notes"]
     assert "s3, s4" in staff("choose", out, "s5", "s6", status=2)
     staff("choose", out, "s5", "s4")
     staff("regrade", out)
     assert totals(out) == TOTALS | {"s3": 4, "s5": 4}
-    assert not any(row["notes"] for row in rows(out).values())
+    assert not causes(out, besides=ROUTINE)
     staff("undo", out, 1)
     assert totals(out) == TOTALS
 
@@ -131,13 +151,14 @@ def test_a_student_in_two_groups_is_refused(graded, tmp_path):
 def test_canvas_names_a_groups_files_for_one_member(tmp_path):
     download = {"pair_1_102_9001_a4.py": RIGHT, "pair2_103_9002_a4.py": WRONG_RANK}
     write(tmp_path, {"submissions.zip": zipped(download)})
-    gradebook = "Student,ID,Section,Ranking (5),Group\nPoints Possible,,,7,\n" + "".join(
+    gradebook = "Student,ID,Section,Ranking (5),Group\nPoints Possible,,,11,\n" + "".join(
         f"Synthetic {number},{number},A,,Pair {(number - 99) // 2}\n" for number in range(101, 105)
     )
-    out = grade(tmp_path, tmp_path / "submissions.zip", gradebook)
+    out = grade(tmp_path, tmp_path / "submissions.zip", gradebook, groups=True)
+    mark_essays(out, {"101": 4, "104": 1})
     staff("export", out, tmp_path / "roster.csv")
     filled = read_csv(tmp_path / "roster-filled.csv")[1:]
-    assert [row["Ranking (5)"] for row in filled] == ["7.00", "7.00", "3.00", "3.00"]
+    assert [row["Ranking (5)"] for row in filled] == ["11.00", "11.00", "4.00", "4.00"]
 
     staff("adjust", out, "102", "--points", -1, "--reason", "Did little")
     staff("feedback", out, tmp_path / "feedback.zip")
@@ -155,18 +176,23 @@ def test_moodles_group_numbers_are_not_taken_for_participants(tmp_path):
     }
     write(tmp_path, {"download.zip": zipped(download)})
     worksheet = "Identifier,Full name,Group,Grade,Maximum Grade\n" + "".join(
-        f"Participant {n},Synthetic {n},Pair {(n - 29) // 2},,7\n" for n in range(31, 36)
+        f"Participant {n},Synthetic {n},Pair {(n - 29) // 2},,11\n" for n in range(31, 36)
     )
-    out = grade(tmp_path, tmp_path / "download.zip", worksheet)
+    out = grade(tmp_path, tmp_path / "download.zip", worksheet, due="")
     assert totals(out) == {"31": 7, "32": 7, "33": 3, "34": 3, "35": None, "Dissolved 35": 4}
     assert "not on the roster" in rows(out)["Dissolved 35"]["notes"]
+    assert "groups = true" not in rows(out)["35"]["notes"]  # the other groups do share their work
+    mark_essays(out, {"31": 4, "34": 1, "Dissolved 35": 2})
+    staff("accept", out, "Dissolved 35")
     staff("export", out, tmp_path / "roster.csv")
     filled = read_csv(tmp_path / "roster-filled.csv")
-    assert [row["Grade"] for row in filled] == ["7.00", "7.00", "3.00", "3.00", ""]
+    assert [row["Grade"] for row in filled] == ["11.00", "11.00", "4.00", "4.00", ""]
 
-    assert "Dissolved 35" in staff("feedback", out, tmp_path / "feedback.zip")
+    staff("adjust", out, "31", "--points", -1, "--reason", "Did little")
+    assert "Synthetic 35 (35): Nothing was" in staff("feedback", out, tmp_path / "feedback.zip")
     files = unzipped(tmp_path / "feedback.zip")
-    assert list(files) == [
-        f"Synthetic {n}_{n}_assignsubmission_file_report.html" for n in range(31, 36)
-    ]
-    assert files[min(files)] == (out / "31/report.html").read_bytes()
+    # In a group assignment Moodle takes each number for a group's.
+    ending = "_assignsubmission_file_report.html"
+    assert set(files) == {name + ending for name in ("Pair 1_33", "Pair 2_31", "Dissolved_35")}
+    assert b"11 / 11" in files["Pair 1_33" + ending] and b"4 / 11" in files["Pair 2_31" + ending]
+    assert b"Did little" not in files["Pair 1_33" + ending]

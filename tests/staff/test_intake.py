@@ -13,9 +13,15 @@ from hypothesis import strategies as st
 from staff_support import RIGHT, write, zipped
 from vqalab.errors import UsageError
 from vqalab_staff.grades.store import Store
-from vqalab_staff.intake import Refused, read_hand_in, tree, unpack
+from vqalab_staff.intake import tree, unpack
 from vqalab_staff.intake.hand_ins import HandIn, find_hand_ins
-from vqalab_staff.intake.versions import read_contents, read_work
+from vqalab_staff.intake.tree import Refused
+from vqalab_staff.intake.unpack import read_hand_in
+from vqalab_staff.intake.versions import read_work
+
+
+def contents_of(hand_in):
+    return unpack.unpack(hand_in.contents())
 
 
 @pytest.fixture
@@ -26,7 +32,7 @@ def find(course, tmp_path):
         write(tmp_path, {name: files if isinstance(files, bytes) else zipped(files)})
         with ExitStack() as stack:
             hand_ins, _ = find_hand_ins([tmp_path / name.split("/")[0]], course, tmp_path, stack)
-            return {s: (h.name, h.late, [*read_contents(h).files]) for s, h in hand_ins.items()}
+            return {s: (h.name, h.late, [*contents_of(h).files]) for s, h in hand_ins.items()}
 
     return found
 
@@ -101,7 +107,8 @@ def test_an_unread_file_that_may_hold_the_work_is_named(
     course, tmp_path, code, other, content, is_noted
 ):
     folder = write(tmp_path, KIT | {"a4.py": code, other: content})
-    notes = read_work(HandIn("s", items=[tree.on_disk(folder)]), course.select("a4")).notes
+    contents = contents_of(HandIn("s", items=[tree.on_disk(folder)]))
+    notes = read_work(contents, course.select("a4")).notes
     assert [f"may be in {other}:" in note for note in notes] == [True] * is_noted
 
 

@@ -2,18 +2,24 @@
 
 import shutil
 
+import pytest
+
 from staff_support import (
     RIGHT,
     WRONG_METRICS,
     WRONG_RANK,
     a4,
+    causes,
     course_with_due_date,
+    mark_essays,
     rows,
     staff,
     totals,
     write,
     zipped,
 )
+
+pytestmark = pytest.mark.usefixtures("quick_judge")
 
 RANK_ONLY, METRICS_ONLY = RIGHT.split("\ndef ranking_metrics")
 
@@ -57,33 +63,52 @@ def test_canvas(tmp_path):
         "106": None,
         "199": 7,
     }
-    assert "Late, says Canvas" in rows(out)["102"]["notes"]
+    assert "Canvas says that it was late, but not by how much" in rows(out)["102"]["notes"]
     assert "uploaded after" in rows(out)["103"]["notes"]
     assert "link.html" in rows(out)["105"]["notes"]
 
-    assert "Canvas says late" in staff("handed-in", out, "合成", "2026-02-02 08:00")
-    assert "Canvas says late" not in staff("handed-in", out, "合成", "2027-02-02 08:00")
-    assert rows(out)["102"]["notes"] == ""
-    printed = staff("export", out, sheet, "--column", "ranking")
-    filled = tmp_path / "gradebook-filled.csv"
-    assert filled.read_text() == GRADEBOOK.format("11.43", "18.00", "8.57", "20.00")
-    assert sheet.read_text() == blank
-    assert "dropped (199): has no row" in printed and "(106): left alone" in printed
-    assert "leave out the open problems" in printed and "a look: Three, Synthetic" in printed
+    assert causes(out, besides=["unmarked"]) == {
+        "102": ["late"],
+        "103": ["files"],
+        "105": ["unreadable"],
+        "106": ["missing"],
+        "199": ["roster"],
+    }
 
-    assert "stretched" not in printed
+    assert "is on time" in staff("handed-in", out, "合成", "2026-02-02 08:00")
+    assert "Canvas says" not in staff("handed-in", out, "合成", "2027-02-02 08:00")
+    assert causes(out)["102"] == ["unmarked"]
+    export = "export", out, sheet, "--column", "ranking"
+    assert "No mark is final yet" in staff(*export, status=2)
+
+    printed = staff(*export, "--marks", "automatic", "--whole-sheet")
+    filled = tmp_path / "gradebook-filled.csv"
+    assert filled.read_text() == GRADEBOOK.format("11.43", "18.00", "", "20.00")
+    assert sheet.read_text() == blank
+    assert "dropped (199): has no row" in printed and "scaled from 7" in printed
+    assert "Three, Synthetic (103): a4_ranking-1.py was uploaded after" in printed
+    assert "Six, Synthetic (106): Nothing was handed in" in printed
+
     whole = write(tmp_path, {"whole.csv": blank.replace("20.00", "11.00")}) / "whole.csv"
-    assert "7 points were stretched to 11" in staff("export", out, whole, "--column", "ranking")
-    assert "no time of hand-in was read" not in printed  # `handed-in` has given one
+    refused = staff("export", out, whole, "--column", "ranking", "--marks", "automatic", status=2)
+    assert "hold only 7 of those points" in refused
 
     # The grades are enough: the download and the course may be on another machine.
     (tmp_path / "submissions.zip").unlink()
     course.unlink()
     moved = shutil.move(out, tmp_path / "moved")
-    staff("mark", moved, "101", "better_evaluation", 3)
-    printed = staff("export", moved, sheet, "--column", "501", "--marks", "both")
-    assert filled.read_text() == GRADEBOOK.format("12.73", "", "", "")  # (4 + 3) of (7 + 4)
-    assert "better_evaluation is not marked yet" in printed
+    mark_essays(moved, {"101": 3, "103": 4})
+    staff("accept", moved, "103", "106")
+    printed = staff("export", moved, sheet, "--column", "501")
+    assert (tmp_path / "gradebook-filled-2.csv").read_text().splitlines() == [
+        "Student,ID,SIS Login ID,Section,Ranking (501)",
+        "    Points Possible,,,,20.00",
+        '"One, Synthetic",101,s1,A,12.73',  # (4 + 3) of (7 + 4)
+        '"Three, Synthetic",103,s3,A,12.73',
+        '"Six, Synthetic",106,s6,A,0.00',
+    ]
+    assert "Four, Synthetic (104): Not marked yet: better_evaluation" in printed
+    assert filled.read_text() == GRADEBOOK.format("11.43", "18.00", "", "20.00")
 
 
 def test_canvas_renames_a_helper_that_is_uploaded_again(tmp_path):
@@ -121,7 +146,8 @@ def test_moodle(tmp_path):
     course = course_with_due_date(tmp_path)
     staff(*a4(tmp_path / "download.zip", out, "--roster", sheet, "--course", course))
     assert totals(out) == {"31": 4, "32": 5.6, "33": 3, "34": None}
+    mark_essays(out, {"31": 4, "32": 2, "33": 0})
     staff("export", out, sheet, "--out", tmp_path / "upload.csv")
     assert (tmp_path / "upload.csv").read_bytes().decode() == WORKSHEET.format(
-        "5,71", "8,00", "4,29"
+        "7,27", "6,55", "2,73"
     )

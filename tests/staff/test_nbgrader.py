@@ -2,11 +2,10 @@
 
 import copy
 import csv
-import json
 import os
+import shutil
 import subprocess
 import sys
-from datetime import datetime
 
 import nbformat
 import pytest
@@ -21,16 +20,19 @@ from release_support import (
     small_course,
     solved,
 )
+from staff_support import causes, finals, result, staff, write
 from support import solution_text
 from vqalab.engine.facade import Result, Verdict
 from vqalab.errors import UsageError
 from vqalab_staff.archives import read_folder, write_folder
 from vqalab_staff.lessons.stubs import make_stub
-from vqalab_staff.nbgrader.filing import manual_marks, open_gradebook, write_marks
+from vqalab_staff.nbgrader.filing import file_hand_in, open_gradebook
 from vqalab_staff.nbgrader.restore import restore
 from vqalab_staff.release import audit
 from vqalab_staff.release.build import register
 from vqalab_staff.release.notebooks import generate
+
+pytestmark = pytest.mark.slow
 
 NOTEBOOK = f"{A2}.ipynb"
 
@@ -63,6 +65,12 @@ def mark_by_hand(root, student, score):
         grade.manual_score, grade.needs_manual_grade = score, False
         gradebook.find_comment("how_many_hops", A2, A2, student).manual_comment = "Well argued."
         gradebook.db.commit()
+
+
+def exported(root):
+    run(root, "nbgrader", "export")
+    rows = csv.DictReader((root / "grades.csv").read_text().splitlines())
+    return {row["student_id"]: row["score"] for row in rows}
 
 
 def without_metadata(notebook):
@@ -124,12 +132,12 @@ def test_the_whole_round_gives_the_marks_of_grade(tmp_path):
     run(root, "vqalab_staff.cli", "grade", "submitted", "--out", "grades", "--nbgrader", ".")
     assert read_folder(root / "submitted") == handed_in
     for student, scores in expected.items():
-        result = Result.from_json(json.loads((root / f"grades/{student}/result.json").read_text()))
-        assert {verdict.name: verdict.score for verdict in result.verdicts} == scores
-    run(root, "nbgrader", "export")
-    rows = csv.DictReader((root / "grades.csv").read_text().splitlines())
-    totals = {row["student_id"]: float(row["score"]) for row in rows}
-    assert totals.items() >= {"perfect": 15 + 3.5, "partial": 12.75, "empty": 0}.items()
+        verdicts = Result.from_json(result(root / "grades", student)).verdicts
+        assert {verdict.name: verdict.score for verdict in verdicts} == scores
+    assert causes(root / "grades") == {"empty": ["not-started"]}
+    assert exported(root).items() >= {"perfect": "18.5", "partial": "12.75", "empty": ""}.items()
+    staff("accept", root / "grades", "empty")
+    assert exported(root)["empty"] == "0.0"
 
 
 def test_validate_runs_the_public_checks(tmp_path):
@@ -156,11 +164,11 @@ def released(tmp_path_factory):
     return root, *release_in(root, "due = 2027-02-01T23:59:00+01:00")
 
 
-def result_of(student, entropy=3.0, message=""):
+def result_of(student, entropy=3.0):
     status = "passed" if entropy == 3 else "failed"
     exercises = [
         Verdict("SANLayer", "passed", 8, 8),
-        Verdict("attention_entropy", status, entropy, 3, message),
+        Verdict("attention_entropy", status, entropy, 3),
     ]
     return Result(student, "graded", 15, exercises, [Verdict("san", "passed", 4, 4)])
 
@@ -169,27 +177,42 @@ def graded_notebook(root, student):
     return nbformat.read(root / f"autograded/{student}/{A2}/{NOTEBOOK}", as_version=4)
 
 
-def test_manual_marks_survive_a_regrade_and_a_new_release(released):
+def hand_in(root, student, files, submitted="2027-02-01 12:00"):
+    """Grade one student into a folder of their own, and into the gradebook."""
+    home = root / "classes" / student
+    shutil.rmtree(home / "class", ignore_errors=True)
+    write(home / "class" / student, files)
+    write(home, {"roster.csv": f"ID,Submitted\n{student},{submitted}\n"})
+    options = "--course", root, "--roster", home / "roster.csv", "--nbgrader", root, "--jobs", 1
+    staff("grade", home / "class", "--out", home / "out", *options, "--yes")
+    return home / "out"
+
+
+def test_manual_marks_survive_a_regrade_and_a_new_release(released, quick_judge):
     root, course, generated = released
-    files = {"Copy of A2.ipynb": nbformat.writes(solved(generated, how_many_hops="Two.")).encode()}
-    write_marks(course, root, result_of("ada", 0, "Wrong base.\nUse ln."), files, None)
-    assert "Use ln." in cell(graded_notebook(root, "ada"), "attention_entropy").outputs[0].text
+
+    def notebook(**changes):
+        return {"Copy of A2.ipynb": nbformat.writes(solved(generated, **changes))}
+
+    hand_in(root, "ada", notebook(how_many_hops="Two.", attention_entropy=WRONG_ENTROPY))
+    assert "base 2" in cell(graded_notebook(root, "ada"), "attention_entropy").outputs[0].text
     mark_by_hand(root, "ada", 2.5)
     register(course, root)
-    write_marks(course, root, result_of("ada"), files, None)
+    out = hand_in(root, "ada", notebook(how_many_hops="Two."))
     scores = {"SANLayer": 8, "attention_entropy": 3, "san": 4, "how_many_hops": 2.5}
     assert grades_of(root, "ada") == scores
     assert not any(grades_of(root, "ada", "needs_manual_grade").values())
-    assert manual_marks(course, root)["ada"] == {"how_many_hops": 2.5}
+    assert finals(out) == {"ada": 17.5}
 
-    rewritten = {"a2.ipynb": nbformat.writes(solved(generated, how_many_hops="Three.")).encode()}
-    write_marks(course, root, result_of("ada"), rewritten, None)
+    hand_in(root, "ada", notebook(how_many_hops="Three."))
     assert grades_of(root, "ada") == scores
     assert grades_of(root, "ada", "needs_manual_grade")["how_many_hops"]
+    assert causes(out) == {"ada": ["decision"]}
 
-    write_marks(course, root, Result("ada", "unreadable", 15), {}, None)
+    hand_in(root, "ada", {"essay.txt": "No code."})
     assert grades_of(root, "ada") == dict.fromkeys(scores, 0) | {"how_many_hops": 2.5}
     assert grades_of(root, "ada", "needs_manual_grade")["SANLayer"]
+    assert causes(out) == {"ada": ["unreadable"]}
 
 
 def test_code_from_the_script_and_prose_from_the_notebook_meet_in_formgrader(released):
@@ -204,7 +227,7 @@ def test_code_from_the_script_and_prose_from_the_notebook_meet_in_formgrader(rel
         f"{A2}.py": f"{stub}\n# %%\n{WRONG_ENTROPY}\n".replace("\n", "\r\n").encode(),
         "cut short.ipynb": b'{"cells": [',
     }
-    write_marks(course, root, result_of("bo", 0), files, None)
+    file_hand_in(course, root, result_of("bo", 0), files, None)
     graded = graded_notebook(root, "bo")
     assert cell(graded, "answer-attention_entropy").source == WRONG_ENTROPY
     assert cell(graded, "how_many_hops").source.startswith("Two ")
@@ -212,17 +235,16 @@ def test_code_from_the_script_and_prose_from_the_notebook_meet_in_formgrader(rel
     assert grades_of(root, "bo", "needs_manual_grade")["how_many_hops"]
 
 
-def test_the_late_policy_reaches_nbgraders_own_column(released):
-    root, course, _ = released
-    late = datetime.fromisoformat("2027-02-03T00:30:00+01:00")
-    write_marks(course, root, result_of("cy"), {"a2.py": solution_text(A2).encode()}, late)
+def test_the_late_policy_reaches_nbgraders_own_column(released, quick_judge):
+    root, _, generated = released
+    hand_in(root, "cy", {NOTEBOOK: nbformat.writes(solved(generated))}, "2027-02-03 00:30")
     with open_gradebook(root) as gradebook:
         assert gradebook.find_submission(A2, "cy").late_submission_penalty == 3  # 2 days of 10%
 
 
 def test_a_hand_in_for_another_assignment_changes_nothing(released):
     root, course, _ = released
-    write_marks(
+    file_hand_in(
         course, root, result_of("di"), {"a4.py": solution_text("a4_ranking").encode()}, None
     )
     assert not (root / "autograded/di").exists()
@@ -230,7 +252,7 @@ def test_a_hand_in_for_another_assignment_changes_nothing(released):
 
 def test_a_folder_without_a_release_is_refused(tmp_path):
     with pytest.raises(UsageError, match="vqalab-staff release"):
-        write_marks(small_course(tmp_path), tmp_path, result_of("ed"), {}, None)
+        file_hand_in(small_course(tmp_path), tmp_path, result_of("ed"), {}, None)
 
 
 def test_damaged_cells_are_restored(released):

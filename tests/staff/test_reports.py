@@ -2,7 +2,9 @@
 
 import ast
 import json
+import shlex
 import shutil
+import subprocess
 from dataclasses import replace
 
 import nbformat
@@ -13,23 +15,31 @@ from staff_support import (
     RIGHT,
     WRONG_RANK,
     a4,
+    causes,
     essay,
+    finals,
+    mark_essays,
     result,
     rows,
     small_a4,
     staff,
     unzipped,
     write,
+    write_csv,
     zipped,
 )
 from vqalab.engine.facade import Verdict
 from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.store import Store
+from vqalab_staff.grades.waits import Cause, Command, Wait
 from vqalab_staff.reports.overview import Overview
 from vqalab_staff.reports.pages import class_page, student_page
 
-pytestmark = pytest.mark.usefixtures("quick_judge")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_judge")]
 
+LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 800}
+PAPER = {"width": 680, "height": 1000}  # A4, within the margins
+CLIPBOARD = ["clipboard-read", "clipboard-write"]
 MARKUP = "<img src=x onerror=document.title=666><script>document.title=666</script>[bold]{{7*7}}"
 FOLDER = '=cmd "><img src=x onerror=document.title=666> #?\x1b[2J'
 RAISES = RIGHT.replace(
@@ -49,11 +59,17 @@ def graded(tmp_path_factory, quick_judge):
 
 
 @pytest.fixture(scope="module")
-def page():
+def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(viewport=LAPTOP, permissions=CLIPBOARD) as context:
+        page = context.new_page()
         page.fetched = []
         page.on("request", lambda request: page.fetched.append(request.resource_type))
         yield page
@@ -62,8 +78,8 @@ def page():
 def assert_inert(page, own_scripts=0):
     assert page.locator("img, script, link, iframe").count() == own_scripts
     assert page.title() != "666" and set(page.fetched) == {"document"}
-    page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.set_viewport_size(PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
 def test_the_terminal_and_the_table_keep_text_as_text(graded):
@@ -88,10 +104,10 @@ def test_the_class_page(graded, page):
     assert page.inner_text("#gt_rank .number") == "25%"
     assert page.locator("#mistakes tr").first.locator("a").all_inner_texts() == ["s2", "s3"]
     assert MARKUP in page.inner_text("#mistakes")
-    assert "Nothing was handed in by s5." in page.inner_text("body")
+    assert "s5\tNothing was handed in." in page.inner_text("[data-cause=missing]")
     assert f"adjust 1. {MARKUP}" in page.inner_text("#everyone")
     assert_inert(page, own_scripts=1)
-    page.click("#look a")
+    page.click("[data-cause=unreadable] a")
     assert page.inner_text("h1").startswith('=cmd "><img')
     assert "<i>essay.txt" in page.inner_text("body")
     assert_inert(page)
@@ -120,7 +136,7 @@ def thousand(graded):
         if number == 8:
             book.decide("adjust", "8", "", 3.5, "Found a slip", by="ta1")
         overview.add(book.marks_from(record), record.student)
-    file = write(graded[0].parent, {"thousand.html": class_page(overview, book.run)})
+    file = write(graded[0].parent, {"thousand.html": class_page(overview, book.run, graded[0])})
     return (file / "thousand.html").as_uri()
 
 
@@ -135,15 +151,15 @@ def listed(page, column=1):
 
 def click(page, selector):
     """With the mouse, and without Playwright's checks, which are slow on so long a page."""
+    page.evaluate("s => document.querySelector(s).scrollIntoView({block: 'center'})", selector)
     box = page.evaluate("s => document.querySelector(s).getBoundingClientRect().toJSON()", selector)
     page.mouse.click(box["x"] + 5, box["y"] + 5)
 
 
 def test_a_class_of_a_thousand_is_searched_sorted_and_filtered(thousand, page):
-    page.set_viewport_size({"width": 1280, "height": 800})
     page.goto(thousand)
-    click(page, "#everyone th:nth-child(4)")
-    assert listed(page, 3) == ["3"] * 500 + ["7"] * 249 + ["10.5"] + [""] * 250
+    click(page, "#everyone th:nth-child(5)")
+    assert listed(page, 4) == ["3"] * 500 + ["7"] * 249 + ["10.5"] + [""] * 250
     click(page, "#gt_rank button")
     assert listed(page) == [str(n) for n in range(1, 1001) if n % 4 in (1, 2)]
     page.select_option("#mistake", index=1)
@@ -163,8 +179,8 @@ def test_a_class_of_a_thousand_is_searched_sorted_and_filtered(thousand, page):
 def test_a_view_is_kept_during_a_visit_to_a_report(graded, page):
     page.goto((graded[0] / "class.html").as_uri())
     for _ in range(2):
-        page.click("#everyone th:nth-child(4)")
-    assert listed(page, 3) == ["7", "4", "3", "3", "", ""]
+        page.click("#everyone th:nth-child(5)")
+    assert listed(page, 4) == ["7", "4", "3", "3", "", ""]
     page.select_option("#exercise", "gt_rank:not_passed")
     page.click("#everyone tbody:visible .name a")
     assert page.url.endswith("/s1/report.html#gt_rank")
@@ -227,7 +243,191 @@ def test_bars_and_curves_survive_printing(decided, page):
     assignment = replace(book.run.course.assignments[0], gates={"san": 4})
     page.set_content(student_page(marks, replace(book.run.course, assignments=(assignment,))))
     assert style("#san:has(svg)", "breakInside") == "avoid"
-    page.emulate_media(media="screen")
+
+
+ODD_IDS = ["two words", 'o\'neil "$x"', "-dash", "a  b"]
+
+
+@pytest.fixture(scope="module")
+def messy(tmp_path_factory, quick_judge):
+    root = tmp_path_factory.mktemp("messy")
+    work = {f"{student}/a4.py": RIGHT + essay("Ask people.") for student in ("done", "unmarked")}
+    work |= {"late/a4.py": WRONG_RANK + essay("Ask twice."), "untimed/a4.py": RIGHT + essay()}
+    for student in ODD_IDS:
+        work |= {
+            f"{student}/old.py": WRONG_RANK + essay(),
+            f"{student}/-it's new.py": RIGHT + essay(),
+        }
+    times = dict.fromkeys(["done", "unmarked", *ODD_IDS], "2027-02-01 12:00")
+    times |= {"late": "2027-02-02 12:00", "untimed": "", "absent": ""}
+    roster = write_csv(root / "roster.csv", [{"ID": s, "Submitted": t} for s, t in times.items()])
+    options = "--roster", roster, "--course", small_a4(root)
+    staff(*a4(write(root / "class", work), root / "out", *options))
+    mark_essays(root / "out", {"done": 3, "late": 2})
+    staff("comment", root / "out", "done", "better_evaluation", "Say <b>who</b> is asked.")
+    staff("extend", root / "out", "done", "--days", 1)
+    return root / "out"
+
+
+def by_student(page, selector):
+    ids = page.locator("#everyone tr:first-child td:nth-child(2)").all_text_contents()
+    return dict(zip(ids, page.locator(f"#everyone {selector}").all_inner_texts(), strict=True))
+
+
+def test_the_class_page_has_each_final_total_with_the_open_problems(messy, page):
+    page.goto((messy / "class.html").as_uri())
+    waiting = dict.fromkeys([*ODD_IDS, "unmarked", "untimed", "absent"], "waiting")
+    assert by_student(page, ".final") == waiting | {"done": "10", "late": "4.5"}
+    assert by_student(page, ".open")["late"] == "1.8" and page.inner_text("#final") == "2"
+    page.select_option("#status", "final")
+    assert listed(page) == ["done", "late"]
+
+
+def test_the_class_page_says_who_is_waiting_and_why(messy, page):
+    page.goto((messy / "class.html").as_uri())
+    who = {
+        section.get_attribute("data-cause"): set(section.locator("td a").all_text_contents())
+        for section in page.locator("[data-cause]").all()
+    }
+    assert who == {
+        "versions": set(ODD_IDS),
+        "missing": {"absent"},
+        "untimed": {"untimed"},
+        "unmarked": {"unmarked"},
+    }
+    assert "no time of hand-in" in page.inner_text("[data-cause=untimed]")
+    page.click("[data-cause=unmarked] h3 button")
+    assert listed(page) == ["unmarked"]
+    assert "Not marked yet: better_evaluation." in page.inner_text("#everyone")
+
+
+def test_a_common_mistake_is_not_explained_by_one_students_versions(messy, page):
+    page.goto((messy / "class.html").as_uri())
+    headline = result(messy, "late")["exercises"][0]["message"].splitlines()[0]
+    assert headline in page.inner_text("#mistakes")
+
+
+def test_the_class_page_has_the_comments_and_counts_one_day(messy, page):
+    page.goto((messy / "class.html").as_uri())
+    text = page.inner_text("#everyone")
+    assert "On better_evaluation: Say <b>who</b> is asked." in text
+    assert "extend 1 day." in text and "1 day late" in text and "1 days" not in page.content()
+
+
+def copied(page, command):
+    """What the Copy button of this command puts on the clipboard."""
+    command.locator("button").click()
+    command.get_by_text("Copied", exact=True).wait_for()
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def run_in_a_shell(line):
+    """A real shell splits the line into words, and `staff` runs those."""
+    split = subprocess.run(["sh", "-c", f"printf '%s\\0' {line}"], capture_output=True, check=True)
+    program, *arguments = split.stdout.decode().split("\0")[:-1]
+    assert program == "vqalab-staff"
+    staff(*arguments)
+
+
+@pytest.fixture
+def moved(messy, tmp_path):
+    return shutil.copytree(messy, tmp_path / "TA's drive #2" / "é 100%")
+
+
+@pytest.mark.parametrize("student", ODD_IDS)
+@pytest.mark.parametrize(("words", "final"), [("new.py", 7), ("accept", 3)])
+def test_a_copied_command_settles_its_cause_in_a_moved_folder(moved, page, student, words, final):
+    page.goto((moved / "class.html").as_uri())
+    before = by_student(page, ".final")
+    own = page.locator("#everyone tbody").nth(list(before).index(student))
+    run_in_a_shell(copied(page, own.locator(".command", has_text=words)))
+    page.reload()
+    assert by_student(page, ".final") == before | {student: str(final)}
+
+
+def test_the_pages_commands_leave_nobody_waiting(moved, page):
+    page.goto((moved / "class.html").as_uri())
+    blanks = {"POINTS": "4", "WHY": "Good", "YYYY-MM-DD HH:MM": "2027-02-02 12:00"}
+    remedies = {"versions": "accept", "missing": "accept", "untimed": "handed-in"}
+    for cause, name in (remedies | {"unmarked": "mark"}).items():
+        commands = page.locator(f"[data-cause={cause}] .command", has_text=f"staff {name} ")
+        line = copied(page, commands.first)
+        for blank, value in blanks.items():
+            line = line.replace(blank, value)
+        run_in_a_shell(line)
+    assert page.get_by_text("Copied", exact=True).count() == 1
+    assert not causes(moved) and finals(moved)["untimed"] == 6.3
+    page.reload()
+    assert "Every mark is final" in page.inner_text("#waiting")
+
+
+def test_only_the_folder_changes_in_a_moved_pages_commands(messy, page, tmp_path):
+    book, source = Book.open(Store(messy)), f"{messy}-by-mail"
+    marks, overview = book.marks("done"), Overview(book.run.course)
+    commands = Command("grade", (source,)), Command("term")
+    overview.add(replace(marks, waits=[Wait(Cause.VERSIONS, "Why", commands)]), "done")
+    write(tmp_path, {"a4/class.html": class_page(overview, book.run, messy)})
+    page.goto((tmp_path / "a4/class.html").as_uri())
+    assert list(map(shlex.split, page.locator("#waiting .command code").all_inner_texts())) == [
+        ["vqalab-staff", "grade", source, "--out", str(tmp_path / "a4")],
+        ["vqalab-staff", "term", str(tmp_path)],
+    ]
+
+
+@pytest.fixture(scope="module")
+def wide(graded):
+    """Sixty students of a course with twenty exercises."""
+    book, names = Book.open(Store(graded[0])), [f"exercise_{number}" for number in range(20)]
+    (assignment,), record = book.run.course.assignments, book.record("s4")
+    assignment = replace(assignment, exercises=dict.fromkeys(names, 4), open_problems={})
+    book.run = replace(book.run, course=replace(book.run.course, assignments=(assignment,)))
+    passed = record.kept["gt_rank"]
+    kept = {n: replace(passed, verdict=replace(passed.verdict, name=n)) for n in names}
+    overview = Overview(book.run.course)
+    for number in range(60):
+        own = replace(record, student=str(number), name=f"Synthetic {number}", kept=kept)
+        overview.add(replace(book.marks_from(own), waits=[]), own.student)
+    write(graded[0].parent, {"wide.html": class_page(overview, book.run, graded[0])})
+    return (graded[0].parent / "wide.html").as_uri()
+
+
+def is_in_view(locator):
+    """Whether its middle is on the screen, and under nothing else."""
+    return locator.evaluate("""cell => {
+        const box = cell.getBoundingClientRect();
+        const found = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+        return cell.contains(found);
+    }""")
+
+
+@pytest.mark.parametrize("screen", [LAPTOP, PHONE], ids=["laptop", "phone"])
+def test_names_and_headings_stay_in_view(wide, page, screen):
+    page.set_viewport_size(screen)
+    page.goto(wide)
+    page.evaluate("scrollTo(0, 1e6); document.querySelector('.wide').scrollTo(1e6, 1e6)")
+    headings, students = page.locator("#everyone th"), page.locator("#everyone tbody")
+    assert not is_in_view(students.first.locator(".name")) and not is_in_view(headings.nth(1))
+    assert is_in_view(headings.first) and is_in_view(headings.last)
+    assert is_in_view(students.last.locator(".name"))
+    assert is_in_view(students.last.locator(".part").last)
+
+
+def test_print_has_every_mark_of_many_exercises(wide, page):
+    page.set_viewport_size(PAPER)
+    page.emulate_media(media="print")
+    page.goto(wide)
+    every_mark = ", ".join(f"exercise_{number} 4" for number in range(20))
+    assert page.inner_text("#everyone").count(every_mark) == 60
+    assert page.evaluate("document.documentElement.scrollWidth") <= PAPER["width"]
+
+
+def test_print_has_what_a_students_page_folds(graded, page):
+    page.goto((graded[0] / "s2/report.html").as_uri())
+    snippet = result(graded[0], "s2")["exercises"][0]["snippet"].strip()
+    folded = "def ranking_metrics", snippet
+    assert [page.inner_text("body").count(text) for text in folded] == [0, 0]
+    page.emulate_media(media="print")
+    assert [page.inner_text("body").count(text) for text in folded] == [1, 1]
 
 
 def test_canvas_gets_reports_that_open_under_the_uploads_names(tmp_path):
@@ -241,6 +441,8 @@ def test_canvas_gets_reports_that_open_under_the_uploads_names(tmp_path):
     }
     write(tmp_path, {"submissions.zip": zipped(download)})
     staff(*a4(tmp_path / "submissions.zip", tmp_path / "out", "--course", small_a4(tmp_path)))
+    mark_essays(tmp_path / "out", dict.fromkeys(["101", "102", "103"], 2))
+    staff("accept", tmp_path / "out", "102", "--cause", "late")
     assert "foursynthetic (104)" in staff("feedback", tmp_path / "out", tmp_path / "back.zip")
     files = unzipped(tmp_path / "back.zip")
     # Canvas takes the first two numbers between underscores for the user and the upload.

@@ -13,6 +13,7 @@ from staff_support import (
     UNTOUCHED,
     WRONG_RANK,
     a4,
+    causes,
     result,
     rows,
     small_a4,
@@ -54,8 +55,8 @@ def commit(folder, files, time=EARLY):
     return git(folder, "rev-parse", "HEAD")
 
 
-def grade(root, *more, status=0):
-    options = "--course", small_a4(root, due=DUE), *more
+def grade(root, *more, status=0, groups=False):
+    options = "--course", small_a4(root, due=DUE, groups=groups), *more
     command, _, *arguments = a4(None, root / "out", *options)
     return staff(command, *arguments, status=status)
 
@@ -105,7 +106,8 @@ def pulled(root, pushed, local, local_time):
 def test_work_that_a_later_pull_merges_is_on_time(tmp_path, local_time, as_of):
     clone = pulled(tmp_path, {"a4.py": RIGHT}, {"scratch.py": "x = 1"}, local_time)
     grade(tmp_path, clone.parent, "--as-of", as_of)
-    assert totals(tmp_path / "out") == {"s1": 7} and not rows(tmp_path / "out")["s1"]["notes"]
+    assert totals(tmp_path / "out") == {"s1": 7}
+    assert causes(tmp_path / "out") == {"s1": ["unmarked"]}
 
 
 def doubts(clone, time=DUE):
@@ -178,7 +180,7 @@ def test_the_rosters_repositories_name_where_the_work_is(tmp_path):
     commit(tmp_path / "fork", {"solutions/course.toml": ""})
     shutil.rmtree(tmp_path / "fork/solutions")
     commit(tmp_path / "fork", {"a4.py": RIGHT})
-    causes = {
+    told = {
         "branch": "another branch, origin/my/work,",
         "unborn": "The default branch has no commit. The work may be on main, my/work.",
         "lfs": "a4.py may hold work, but it is a pointer to Git LFS",
@@ -186,9 +188,9 @@ def test_the_rosters_repositories_name_where_the_work_is(tmp_path):
         "staffs": "the course's solutions, in solutions/a4_ranking.py",
         "fork": "held them in an earlier commit",
     }
-    roster = "ID,Repository\n" + "".join(f"{name},{name}\n" for name in causes)
+    roster = "ID,Repository\n" + "".join(f"{name},{name}\n" for name in told)
     grade(tmp_path, *with_roster(tmp_path, roster))
-    for name, cause in causes.items():
+    for name, cause in told.items():
         assert cause in rows(tmp_path / "out")[name]["notes"]
 
 
@@ -257,7 +259,7 @@ student4,,gone
 student5,,ext::touch {trace}
 student6,,
 """
-    grade(tmp_path, *with_roster(tmp_path, roster))
+    grade(tmp_path, *with_roster(tmp_path, roster), groups=True)
     collected = dict.fromkeys(rows(out)) | {"student1": 3, "student2": 3, "student3": 3}
     assert totals(out) == collected and len(collected) == 6 and not trace.exists()
     assert [s for s, row in rows(out).items() if "could not be reached" in row["notes"]] == [
@@ -267,13 +269,13 @@ student6,,
 
     commit(tmp_path / "pair", {"a4.py": RIGHT})  # pushed later, under a forged date
     commit(tmp_path / "solo", {"a4.py": RIGHT})
-    grade(tmp_path)
+    grade(tmp_path, groups=True)
     assert totals(out) == collected
-    grade(tmp_path, "--collect", "--student", "student2")
+    grade(tmp_path, "--collect", "--student", "student2", groups=True)
     assert totals(out) == collected | {"student1": 7, "student2": 7}
 
     shutil.rmtree(tmp_path / "solo")
-    grade(tmp_path, "--collect")
+    grade(tmp_path, "--collect", groups=True)
     assert totals(out)["student3"] == 3 and "The copy of" in rows(out)["student3"]["notes"]
 
 
@@ -287,7 +289,7 @@ def test_an_extension_past_the_time_that_was_read_is_listed(tmp_path):
     assert "read up to 2021-02-01 23:59" in rows(out)["ill"]["notes"]
     staff("grade", "--out", out, "--student", "ill", "--as-of", "2021-02-03")
     staff("regrade", out)
-    assert totals(out) == {"ill": 7, "well": 3} and not rows(out)["ill"]["notes"]
+    assert totals(out) == {"ill": 7, "well": 3} and causes(out)["ill"] == ["unmarked"]
 
 
 def test_options_that_need_repositories_say_so(tmp_path):

@@ -10,6 +10,7 @@ from staff_support import (
     WRONG_RANK,
     a4,
     essay,
+    mark_essays,
     read_csv,
     result,
     rows,
@@ -117,13 +118,17 @@ def test_criteria_on_the_command_line_must_fit(out):
 
 
 def test_a_mail_merge(out, tmp_path):
-    staff("mark", out, "student1", "better_evaluation", 3)
+    mark_essays(out, {"student1": 3, "student2": 1})
+    staff("accept", out, "student4")
     printed = staff("feedback", out, tmp_path / "mail")
-    assert "no Email for =Synthetic Two" in printed and "await a mark" in printed
-    one, two, _, four = read_csv(tmp_path / "mail/mail-merge.csv")
+    assert "no Email for =Synthetic Two" in printed
+    assert "Synthetic Three (student3): Not marked yet" in printed
+    one, two, four = read_csv(tmp_path / "mail/mail-merge.csv")
     assert (one["Email"], one["Total"], one["Out of"]) == ("one@example.org", "10", "11")
-    assert (two["Name"], two["Email"], two["Total"]) == ("'=Synthetic Two", "", "")
-    assert one["File"] == "Synthétique Un student1.html" and four["Status"] == "missing"
+    assert (two["Name"], two["Email"], two["Total"]) == ("'=Synthetic Two", "", "4")
+    assert not list((tmp_path / "mail").glob("*student3*"))
+    assert one["File"] == "Synthétique Un student1.html"
+    assert (four["Status"], four["Total"]) == ("missing", "0")
     sent = (tmp_path / "mail" / one["File"]).read_bytes()
     assert sent == (out / "student1/report.html").read_bytes()
     assert "exists already" in staff("feedback", out, tmp_path / "mail", status=2)
@@ -135,18 +140,27 @@ def test_a_mail_merge(out, tmp_path):
 @pytest.mark.parametrize(
     ("sheet", "options", "filled"),
     [
-        ("student2\nstudent4\n", [], "ID,a4_ranking\nstudent2,3.00\nstudent4,\n"),
+        ("student2\nstudent4\n", [], "ID,a4_ranking\nstudent2,4.00\nstudent4,\n"),
         (
             "ID;Name;A4\r\nstudent1;One;\r\nstudent9;Nine;5\r\n",
             ["--column", "a4", "--points", 10],
             "ID;Name;A4\r\nstudent1;One;10,00\r\nstudent9;Nine;5\r\n",
         ),
-        ("Email,ID\nx,student1\n", ["--column", "=A"], "Email,ID,'=A\nx,student1,7.00\n"),
+        ("Email,ID\nx,student1\n", ["--column", "=A"], "Email,ID,'=A\nx,student1,11.00\n"),
     ],
 )
-def test_a_plain_sheet_of_ids_is_filled(graded, tmp_path, sheet, options, filled):
-    staff("export", graded, write(tmp_path, {"ids.csv": sheet}) / "ids.csv", *options)
+def test_a_plain_sheet_of_ids_is_filled(out, tmp_path, sheet, options, filled):
+    mark_essays(out, {"student1": 4, "student2": 1})
+    staff("export", out, write(tmp_path, {"ids.csv": sheet}) / "ids.csv", *options)
     assert (tmp_path / "ids-filled.csv").read_bytes().decode() == filled
+
+
+def test_a_column_without_points_needs_them(out, tmp_path):
+    mark_essays(out, {"student1": 4})
+    write(tmp_path, {"sheet.csv": "Student,ID,Section,Ranking (12)\nOne,student1,A,\n"})
+    assert "Give --points" in staff("export", out, tmp_path / "sheet.csv", status=2)
+    staff("export", out, tmp_path / "sheet.csv", "--points", 20)
+    assert read_csv(tmp_path / "sheet-filled.csv")[0]["Ranking (12)"] == "20.00"
 
 
 def test_only_the_students_own_code_is_kept(course):
@@ -164,7 +178,8 @@ def test_only_the_students_own_code_is_kept(course):
 def test_the_code_of_a_group_is_exported_once(tmp_path):
     write(tmp_path, {"roster.csv": "ID,Group\ns1,A\ns2,A\ns3,\ns4,\n"})
     hand_ins = write(tmp_path / "class", {"s2/a4.py": WRONG_RANK, "s3/a4.py": RIGHT})
-    options = "--roster", tmp_path / "roster.csv", "--course", SOLUTIONS
+    shutil.copy(SOLUTIONS / "a4_ranking.py", tmp_path)  # the lesson shows what was given
+    options = "--roster", tmp_path / "roster.csv", "--course", small_a4(tmp_path, groups=True)
     staff(*a4(hand_ins, tmp_path / "out", *options))
     staff("export-code", tmp_path / "out", tmp_path / "code.zip")
     code = unzipped(tmp_path / "code.zip")

@@ -8,9 +8,10 @@ import pytest
 
 from staff_support import write
 from vqalab.errors import UsageError
-from vqalab_staff.people.roster import read_roster
+from vqalab_staff.people.roster import read_class_sheet, read_roster
 from vqalab_staff.people.times import read_time
-from vqalab_staff.reports.gradebooks import Grade, fill
+from vqalab_staff.reports.columns import find_column
+from vqalab_staff.reports.gradebooks import Filling, Grade
 
 CANVAS = [
     ["Student", "ID", "SIS User ID", "Section", "Quiz (11)", "Ranking (12)", "Current Score"],
@@ -59,8 +60,18 @@ def sheet(tmp_path):
 
 
 def grades(origin, share=4 / 7):
-    absent = Grade("102", "", "folder", None, "the hand-in is missing")
-    return [Grade("101", "Synthetic One", origin, share), absent]
+    waiting = Grade("102", "", "folder", None)
+    return [Grade("101", "Synthetic One", origin, share), waiting]
+
+
+def fill(path, grades, wanted=None):
+    students = [grade.student for grade in grades]
+    column = find_column(read_class_sheet(path), students, wanted, "a4_ranking")
+    return Filling.of(column, column.points, grades)
+
+
+def whole(filling):
+    return filling.write(is_alone=False)
 
 
 @pytest.mark.parametrize("how", SAVED)
@@ -75,21 +86,22 @@ def grades(origin, share=4 / 7):
 )
 def test_one_cell_changes_and_the_file_keeps_its_form(sheet, how, rows, origin, column, cell):
     path = sheet(save(rows, **SAVED[how]))
-    filled = fill(path, grades(origin), column, None)
-    assert filled.text == save(with_cell(rows, *cell), **SAVED[how])
-    assert "(102): left alone, as the hand-in is missing" in filled.remarks[0]
+    filled = fill(path, grades(origin), column)
+    without_title = SAVED[how] | {"above": []}  # neither platform imports one
+    assert whole(filled) == save(with_cell(rows, *cell), **without_title)
+    assert (len(filled.marks), filled.remarks) == (1, [])
     assert list(read_roster(path, ["101"], origin == "canvas")) == ["101", "102"]
 
 
 def test_folders_are_matched_by_whichever_id_they_are_named_by(sheet):
     by_sis = [Grade("102", "", "folder", 1), Grade("S002", "", "folder", 0)]
     expected = with_cell(with_cell(CANVAS, 2, 5, "10.00"), 3, 5, "0.00")
-    assert fill(sheet(save(CANVAS)), by_sis, "Ranking", None).text == save(expected)
+    assert whole(fill(sheet(save(CANVAS)), by_sis, "Ranking")) == save(expected)
 
 
 def test_unmatched_rows_and_students_are_listed(sheet):
     some = [Grade("101", "one", "canvas", 1), Grade("999", "nine", "canvas", 1)]
-    assert fill(sheet(save(CANVAS)), some, "Ranking", None).remarks == [
+    assert fill(sheet(save(CANVAS)), some, "Ranking").remarks == [
         "Row 4, Two, Synthetic (102): left alone, as no hand-in has this id.",
         "nine (999): has no row.",
     ]
@@ -97,18 +109,18 @@ def test_unmatched_rows_and_students_are_listed(sheet):
 
 def test_an_excused_student_stays_excused(sheet):
     text = save(with_cell(CANVAS, 2, 5, "EX"))
-    assert fill(sheet(text), grades("canvas"), "Ranking", None).text == text
+    assert whole(fill(sheet(text), grades("canvas"), "Ranking")) == text
 
 
 def test_a_bonus_is_cut_to_what_moodle_takes(sheet):
-    filled = fill(sheet(save(MOODLE)), grades("moodle", 1.2), None, None)
-    assert filled.text == save(with_cell(MOODLE, 1, 3, "10.00"))
+    filled = fill(sheet(save(MOODLE)), grades("moodle", 1.2))
+    assert whole(filled) == save(with_cell(MOODLE, 1, 3, "10.00"))
     assert "12.00 was cut to 10" in filled.remarks[0]
 
 
 def test_a_groups_number_is_not_taken_for_a_participants(sheet):
-    filled = fill(sheet(save(MOODLE)), [Grade("101", "Team Red", "moodle", 1)], None, None)
-    assert (filled.count, filled.text) == (0, save(MOODLE))
+    filled = fill(sheet(save(MOODLE)), [Grade("101", "Team Red", "moodle", 1)])
+    assert (filled.marks, whole(filled)) == ({}, save(MOODLE))
 
 
 @pytest.mark.parametrize(
@@ -117,7 +129,6 @@ def test_a_groups_number_is_not_taken_for_a_participants(sheet):
         (save(CANVAS), "canvas", None, r"--column.*'Quiz \(11\)', 'Ranking \(12\)'"),
         (save(CANVAS), "canvas", "Essay", "--column"),
         (save(CANVAS), "canvas", "ID", "--column"),
-        (save(CANVAS[:1] + CANVAS[2:]), "canvas", "Ranking", "--points"),
         (save(with_cell(CANVAS, 1, 5, "1.000")), "canvas", "Ranking", "row 2: '1.000'"),
         (save(CANVAS).replace("10", "20"), "canvas", "Ranking", "No row"),
         (save(CANVAS), "moodle", "Ranking", "another platform"),
@@ -125,11 +136,11 @@ def test_a_groups_number_is_not_taken_for_a_participants(sheet):
         ("a,b\n1,2\n", "canvas", None, "neither"),
         ("", "canvas", None, "neither"),
     ],
-    ids=range(10),
+    ids=range(9),
 )
 def test_what_is_unclear_is_refused(sheet, content, origin, column, message):
     with pytest.raises(UsageError, match=message):
-        fill(sheet(content), grades(origin), column, None)
+        fill(sheet(content), grades(origin), column)
 
 
 @pytest.mark.parametrize(

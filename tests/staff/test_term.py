@@ -4,7 +4,18 @@ import shutil
 
 import pytest
 
-from staff_support import RIGHT, SEED, read_csv, result, snapshot, staff, totals, write
+from staff_support import (
+    RIGHT,
+    SEED,
+    causes,
+    finals,
+    read_csv,
+    result,
+    snapshot,
+    staff,
+    totals,
+    write,
+)
 from vqalab.engine.facade import load_course
 from vqalab.errors import UsageError
 
@@ -59,13 +70,14 @@ def term(grades, *columns):
 
 
 def test_slip_days_are_spent_in_order_of_due_date_before_any_penalty(grades):
+    staff("accept", grades / "a4", "absent")
     assert term(grades, "a4_ranking", "a3_metrics", "total", "out_of", "slip_days_left") == {
         "prompt": ["4", "3", "7", "7", "3"],
         "twice": ["4", "2.7", "6.7", "7", "0"],
         "spent": ["3.6", "2.7", "6.3", "7", "0"],
-        "absent": ["", "3", "3", "7", "0"],
+        "absent": ["0", "3", "3", "7", "0"],
     }
-    assert term(grades, "name", "notes")["absent"] == ["'=Synthetic absent", "a4_ranking: missing"]
+    assert term(grades, "name", "notes")["absent"] == ["'=Synthetic absent", ""]
     assert "Slip days left after this: 1." in (grades / "a4/twice/report.html").read_text()
     assert "Slip days left after this: 0." in (grades / "a3/twice/report.html").read_text()
     assert "Slip days left after this: 3." in (grades / "a4/absent/report.html").read_text()
@@ -75,10 +87,21 @@ def test_slip_days_are_spent_in_order_of_due_date_before_any_penalty(grades):
     assert snapshot(grades) == before
 
 
-def test_no_mark_leaves_before_the_slip_days_are_counted(grades, tmp_path):
+def test_late_work_waits_while_an_earlier_assignment_may_spend_slip_days(grades):
+    assert term(grades, "a4_ranking", "a3_metrics", "total", "notes")["absent"] == [
+        *["", "", ""],
+        "a4_ranking: waiting (missing); a3_metrics: waiting (slip-days)",
+    ]
+    assert causes(grades / "a3") == {"absent": ["slip-days"]}
+
+
+def test_no_late_mark_leaves_before_the_slip_days_are_counted(grades, tmp_path):
     sheet = write(tmp_path, {"ids.csv": "twice\n"}) / "ids.csv"
     assert "not counted yet" in staff("export", grades / "a3", sheet, status=2)
-    assert "not counted yet" in staff("feedback", grades / "a3", tmp_path / "mail", status=2)
+    assert not (tmp_path / "ids-filled.csv").exists()
+    assert finals(grades / "a3") == dict.fromkeys(DAYS_LATE) | {"prompt": 3}
+    assert "not counted yet" in staff("feedback", grades / "a3", tmp_path / "mail")
+    assert [row["ID"] for row in read_csv(tmp_path / "mail/mail-merge.csv")] == ["prompt"]
     assert "not counted yet" in (grades / "a3/twice/report.html").read_text()
     assert result(grades / "a3", "twice")["slip_days_left"] is None
     assert "No folder holds a4_ranking" in staff("term", grades / "a3", status=2)
@@ -86,7 +109,7 @@ def test_no_mark_leaves_before_the_slip_days_are_counted(grades, tmp_path):
 
 def test_an_appeal_gives_slip_days_back_to_later_work(grades, tmp_path):
     staff("term", grades)
-    assert "`vqalab-staff term` again" in staff("extend", grades / "a4", "twice", "--days", 1)
+    assert "waits for `vqalab-staff term`" in staff("extend", grades / "a4", "twice", "--days", 1)
     sheet = write(tmp_path, {"ids.csv": "twice\n"}) / "ids.csv"
     assert "changed in an earlier folder" in staff("export", grades / "a3", sheet, status=2)
     assert "changed in an earlier folder" in staff("show", grades / "a3")
@@ -98,7 +121,18 @@ def test_an_appeal_gives_slip_days_back_to_later_work(grades, tmp_path):
 
 def test_assignments_in_one_folder_share_the_balance(graded, tmp_path):
     out = tmp_path / "out"
-    staff("grade", graded.parent / "a4", "--out", out, "--course", graded.parent, "--seed", SEED)
+    staff(
+        "grade",
+        graded.parent / "a4",
+        "--out",
+        out,
+        "--course",
+        graded.parent,
+        "--seed",
+        SEED,
+        "-k",
+        "all",
+    )
     staff("handed-in", out, "twice", "2027-02-03 12:00", "-k", "a4")
     staff("handed-in", out, "twice", "2027-02-13 12:00", "-k", "a3")
     assert totals(out)["twice"] == 6.7
@@ -116,6 +150,7 @@ def test_moodles_numbers_change_from_one_assignment_to_the_next(tmp_path):
             f"Participant {n},Synthetic Twin,twin{i}@example.org\n" for i, n in enumerate(numbers)
         )
         grade(tmp_path, name, roster, ["Synthetic Twin_31_assignsubmission_file"])
+        staff("accept", tmp_path / "grades" / name, "--cause", "untimed")
     assert term(tmp_path / "grades", "a4_ranking", "a3_metrics") == {
         "twin0@example.org": ["4", ""],
         "twin1@example.org": ["", "3"],
@@ -126,6 +161,8 @@ def test_a_student_under_two_ids_is_joined_or_listed(tmp_path):
     gradebook = "Student,ID,SIS Login ID\nOne Synthetic,101,s1\nTwo Synthetic,102,s2\n"
     grade(tmp_path, "a4", gradebook, ["101", "102"])
     grade(tmp_path, "a3", "ID,Name\ns1,Synthetic One\nx2,Synthetic Two\n", ["s1", "x2"])
+    for name in ("a4", "a3"):
+        staff("accept", tmp_path / "grades" / name, "--cause", "untimed")
     table = term(tmp_path / "grades", "total", "notes")
     assert table["101"] == ["7", ""] and "may be the same student as x2" in table["102"][1]
 

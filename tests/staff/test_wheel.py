@@ -18,6 +18,8 @@ from vqalab_staff.lessons.stubs import stub_files
 from vqalab_staff.release import audit
 from vqalab_staff.release.bundles import gradescope_archive, student_kit, templates
 
+pytestmark = pytest.mark.slow
+
 SECOND = REPO / "courses/transformers"
 SOURCES = ("pyproject.toml", "README.md", ".gitignore", "autograder", "solutions", "courses")
 

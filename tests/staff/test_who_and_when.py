@@ -4,7 +4,19 @@ import unicodedata
 
 import pytest
 
-from staff_support import RIGHT, WRONG_RANK, a4, rows, small_a4, staff, totals, write, zipped
+from staff_support import (
+    RIGHT,
+    WRONG_RANK,
+    a4,
+    causes,
+    mark_essays,
+    rows,
+    small_a4,
+    staff,
+    totals,
+    write,
+    zipped,
+)
 
 pytestmark = pytest.mark.usefixtures("quick_judge")
 
@@ -43,7 +55,7 @@ def test_sections_are_refused_until_a_roster_says_who_the_students_are(tmp_path)
 def test_an_empty_folder_in_a_zip_is_listed(tmp_path):
     said = grade(tmp_path, {"ann/a4.py": RIGHT, "bob/": ""}, source="submissions.zip")
     assert rows(tmp_path / "out")["bob"]["status"] == "unreadable"
-    assert "Need a look (1)" in said
+    assert "unreadable (1)\n  bob: " in said
 
 
 def download(*names):
@@ -68,12 +80,13 @@ def test_another_heading_for_the_time_is_read(tmp_path):
     assert totals(tmp_path / "out") == {"s1": 6.3}
 
 
-def test_a_due_date_with_no_times_read_is_reported(tmp_path):
+def test_a_due_date_with_no_times_read_waits(tmp_path):
     worksheet = """ID,Vollständiger Name,Bewertung,Bestwertung,Zuletzt geändert (Abgabe)
 Teilnehmer/in1,Eins,,"10,00","Mittwoch, 3. Februar 2027, 09:30"
 """
-    assert "no time of hand-in was read" in grade(tmp_path, download("Eins"), worksheet)
-    assert "no time of hand-in was read" in (tmp_path / "out/class.html").read_text()
+    assert "but no time of hand-in" in grade(tmp_path, download("Eins"), worksheet)
+    assert "but no time of hand-in" in (tmp_path / "out/class.html").read_text()
+    assert causes(tmp_path / "out") == {"1": ["untimed", "unmarked"]}
 
 
 def test_an_extension_across_a_change_of_the_clocks(tmp_path):
@@ -84,7 +97,7 @@ def test_an_extension_across_a_change_of_the_clocks(tmp_path):
     assert "Name the `timezone`" in rows(out)["s1"]["notes"]
     small_a4(tmp_path, 'timezone = "Europe/Berlin"', due)
     staff("regrade", out)
-    assert (totals(out)["s1"], rows(out)["s1"]["notes"]) == (7, "")
+    assert (totals(out)["s1"], causes(out)["s1"]) == (7, ["unmarked"])
     staff("extend", out, "s1", "--days", 3)
     assert totals(out)["s1"] == 7
 
@@ -97,8 +110,9 @@ def test_an_offset_after_gmt_is_read(tmp_path):
 
 def test_a_name_matches_however_it_is_spelt(tmp_path):
     name = unicodedata.normalize("NFD", "Costa, Émile")
-    worksheet = f'Identifier,Full name,Grade,Maximum Grade\nParticipant 1,"{name}",,7.00\n'
+    worksheet = f'Identifier,Full name,Grade,Maximum Grade\nParticipant 1,"{name}",,11.00\n'
     grade(tmp_path, download("Costa, Émile"), worksheet, due="")
     staff("mark", tmp_path / "out", "Emile Costa", "gt_rank", 1, "--reason", "Why")
+    mark_essays(tmp_path / "out", {"costa émile": 2})
     staff("export", tmp_path / "out", tmp_path / "roster.csv")
-    assert ",4.00,7.00" in (tmp_path / "roster-filled.csv").read_text()
+    assert ",6.00,11.00" in (tmp_path / "roster-filled.csv").read_text()
