@@ -83,7 +83,7 @@ def test_the_list_for_a_person_is_short(graded):
         "wrong-file": ["unreadable"],
         "two-versions": ["versions"],
         "untouched": ["not-started"],
-        "syntax-error": ["files"],  # an exercise that was started and could not be loaded
+        "syntax-error": ["doubt"],  # an exercise that was started and could not be loaded
     }
     assert "Waiting (13 of 13)" in graded[1]
 
