@@ -20,7 +20,7 @@ from vqalab_staff.hidden.recordings import recording
 from vqalab_staff.lessons.stubs import stub_files
 from vqalab_staff.release import audit
 from vqalab_staff.release.notebooks import generate
-from vqalab_staff.release.soundness import refuse_unsound
+from vqalab_staff.release.shortcuts import refuse_shortcuts
 
 COSTLY = {"fit", "Mended", "Answerer", "Block", "MultiHeadAttention"}
 CHEAP = [name for name in course().exercises if name not in COSTLY]
@@ -173,8 +173,8 @@ exercise("double", inputs={"x": between(0, 9)}, oracle=twice, stands_in=True)
 """
     settings = 'title = "T"\n[assignments.one]\nexercises = { double = 1 }'
     files = {"solutions/one.py": lesson, "solutions/course.toml": settings, "checks.py": checks}
-    with pytest.raises(UsageError, match=r"checks.py:4: the kit holds an oracle that stands in"):
-        refuse_unsound(load_course(write(tmp_path, files)), seed=1)
+    with pytest.raises(UsageError, match="students receive twice, which earns 100%"):
+        refuse_shortcuts(load_course(write(tmp_path, files)))
 
 
 def test_an_unused_layer_is_named_though_small_examples_lack_it(tmp_path):

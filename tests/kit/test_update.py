@@ -35,11 +35,7 @@ from vqalab.kit.update import update
 from vqalab_staff.archives import read_folder, write_folder, zipped
 from vqalab_staff.cli import app
 from vqalab_staff.intake.unpack import read_hand_in
-<<<<<<< HEAD:tests/kit/test_update.py
 from vqalab_staff.lessons.terms import current_terms
-=======
-from vqalab_staff.release.stamping import current_terms
->>>>>>> refs/heads/tests:tests/test_update.py
 
 RULES, CORRECTED = "    Rules: ", "    A corrected docstring.\n\n    Rules: "
 KILLED_AT_A_LESSON = """

@@ -6,10 +6,12 @@ Importing this module does not import torch. A name that needs it is loaded when
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from vqalab.engine.checking.failure import LOOP_SHARE
 from vqalab.engine.checking.tolerance import TOLERANCE
 from vqalab.engine.judging.confinement import is_sandbox, sandbox_layers_here
 from vqalab.engine.judging.judge import Judge
 from vqalab.engine.judging.launcher import Launcher
+from vqalab.engine.judging.screening import ANSWER, Screen
 from vqalab.engine.model.case import Case, Plan, plan_of
 from vqalab.engine.model.course import DEFAULT_LIBRARIES, Assignment, Course, LatePolicy, Limits
 from vqalab.engine.model.declared import Gate, PlainTest, Promise, Rules, WrongAnswer
@@ -30,6 +32,7 @@ from vqalab.engine.reading.course_folder import (
 )
 from vqalab.engine.reading.origins import installed_catalogue
 from vqalab.engine.reading.settings import settings_in
+from vqalab.engine.reading.shipped import Shipped, module_of
 from vqalab.engine.reading.slicing import Slicer
 from vqalab.engine.reading.source_file import SourceFile, is_notebook
 from vqalab.engine.reading.statements import Statement
@@ -61,9 +64,11 @@ if TYPE_CHECKING:
     from vqalab.engine.worker.training.projects import predict
 
 __all__ = [
+    "ANSWER",
     "DEFAULT_LIBRARIES",
     "INDEX",
     "LONG",
+    "LOOP_SHARE",
     "MAX_FILES",
     "MAX_FILE_BYTES",
     "RECORDED",
@@ -89,6 +94,8 @@ __all__ = [
     "Promise",
     "Result",
     "Rules",
+    "Screen",
+    "Shipped",
     "Slicer",
     "SolutionSource",
     "SolvedByTorch",
@@ -115,6 +122,7 @@ __all__ = [
     "is_sandbox",
     "load_course",
     "looks_at",
+    "module_of",
     "notes_on",
     "own_checks",
     "parse",

@@ -8,11 +8,12 @@ from vqalab.engine.model.catalogue import Catalogue
 from vqalab.engine.model.digests import file_digests, package_files
 from vqalab.engine.model.gate import Assessment, GateSpec
 from vqalab.engine.model.plain import Arrays
+from vqalab.engine.sources.lazy import LazyMapping
+from vqalab.engine.sources.loops.source import stand_in_code
 from vqalab.visual_qa.exercises import EXERCISES, REFERENCES
 from vqalab.visual_qa.gates import GATES
 
 _TRAINER = {"module": "vqalab.visual_qa.gates.training", "function": "train_and_predict"}
-_STAND_IN = {"module": "vqalab.visual_qa.stand_ins", "function": "stand_in_for"}
 
 
 def _set_exam(name: str, seed: int) -> Any:
@@ -25,6 +26,10 @@ def _assess(name: str, exam: Any, outputs: Arrays) -> Assessment:
     from vqalab.visual_qa.gates.exams import assess
 
     return assess(name, exam, outputs)
+
+
+def _functions() -> list[str]:
+    return [name for name, each in REFERENCES.items() if not each.constructor]
 
 
 def _digests(name: str) -> list[str]:
@@ -47,7 +52,7 @@ CATALOGUE = Catalogue(
         for name, gate in GATES.items()
     },
     _digests,
-    stand_ins={name: _STAND_IN for name, each in REFERENCES.items() if not each.constructor},
+    stand_ins=LazyMapping(_functions, lambda name: stand_in_code(REFERENCES[name])),
     installed=frozenset(EXERCISES),
     parts={name: gate.parts for name, gate in GATES.items()},
     assignments=(

@@ -14,6 +14,7 @@ from vqalab.engine.facade import (
     PlainTest,
     Project,
     Promise,
+    Shipped,
     SolutionSource,
     checks_in,
     declared_files,
@@ -30,7 +31,8 @@ def recording(
 ) -> dict[str, bytes]:
     """The files of `recorded/`: the public checks and, with a seed, the hidden ones."""
     own, files = own_checks(course), declared_files(course.folder)
-    if own is None and not files:
+    offered = Shipped(course.folder).offered
+    if own is None and not files and not offered:
         return {}
     own = own or checks_in(course.folder)
     if own.recording:
@@ -52,6 +54,7 @@ def recording(
         "exercises": exercises,
         "gates": {name: own.catalogue.parts[name] for name in gates},
         "files": list(files),
+        "offered": offered,
         "with code": sorted({each.subject for each in shipped}),
         "drivers": drivers,
         "stand-ins": stand_ins,

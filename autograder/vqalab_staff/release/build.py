@@ -41,6 +41,7 @@ from vqalab_staff.release.cut import KIT_FILE, KIT_FOLDER, cut_of
 from vqalab_staff.release.history import History, read_history, write_history
 from vqalab_staff.release.notebooks import generate
 from vqalab_staff.release.projects import project_spreads
+from vqalab_staff.release.shortcuts import refuse_shortcuts
 from vqalab_staff.release.soundness import gate_spreads, refuse_unsound
 from vqalab_staff.words import some
 
@@ -66,6 +67,8 @@ def build(
         audit.refuse_leaks({f"vqalab/{name}": text for name, text in code.items()}, secrets)
         say("Drawing, proving and recording your checks. That takes seconds for each exercise.")
     refuse_unsound(course, seed)
+    tries = refuse_shortcuts(course)
+    say(f"In {tries:,} tries, none of the kit's code earns more than a loop, called or pasted.")
     for spread in itertools.chain(gate_spreads(course, seed), project_spreads(course, seed)):
         say(spread)
 

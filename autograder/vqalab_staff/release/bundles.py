@@ -111,7 +111,7 @@ def _public_package(course: Course) -> Files:
         dependencies=json.dumps([*always, *(x.rstrip(",") for x in course.libraries)], indent=4),
         **extras,
     )
-    return _package(course) | {
+    return package_for(course) | {
         # For a notebook that lies elsewhere, as on Colab or a JupyterHub.
         "vqalab/course.toml": settings_of(course),
         "pyproject.toml": pyproject,
@@ -119,7 +119,7 @@ def _public_package(course: Course) -> Files:
     }
 
 
-def _package(course: Course) -> Files:
+def package_for(course: Course) -> Files:
     """The engine, and the installed course only if this one has its exercises or imports it."""
     package = read_folder(Path(vqalab.__file__).parents[1], "vqalab")
     content = "|".join(installed_catalogue().content)

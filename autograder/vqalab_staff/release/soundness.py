@@ -94,12 +94,6 @@ class _Examiner:
             yield from self._of_the_stub(public[0])
         if self._passes(lambda *_, **__: None):
             yield f"{self.where}: an answer to {self.name} that does nothing would pass."
-        for rules in self.checks.about(self.name, Rules):
-            if rules.stands_in and self._passes(rules.oracle):
-                yield (
-                    f"{self.where_ruled}: the kit holds an oracle that stands in, and a copy of "
-                    f"this one would pass as {self.name}. Forbid what it calls, or its loops."
-                )
         for mistake in self.checks.about(self.name, WrongAnswer):
             if self._passes(mistake.answer):
                 yield (

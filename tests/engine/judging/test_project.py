@@ -199,7 +199,6 @@ def test_the_test_inputs_arrive_only_after_the_training(course, monkeypatch):
         (answer("torch.save(x, 'x'); torch.load('x')\nreturn model"), "uses load"),
         (answer("len(W)\nreturn model", "W = []\nW.append(torch.load)"), "uses load"),
         (answer("import multiprocessing\nreturn model"), "may not be counted"),
-        (answer("import vqalab.engine.worker.wire\nreturn model"), "imports the grader"),
         (answer("len(W)\nreturn model", f"W = {[0.5] * 1200}"), "pasted weights"),
         (answer(f"len('{'QUJD' * 2000}')\nreturn model"), "pasted weights"),
         (answer("return lambda x: (model.weight.mul_(1.0001), model(x))[1]"), "while it predicts"),

@@ -92,7 +92,6 @@ class Candidate:
             driver=exercise.driver,
             forbidden=exercise.forbidden,
             count=count,
-            off_limits=exercise.off_limits if count else [],
             **settings,
         )
 

@@ -151,7 +151,8 @@ class Writer:
         kind = "hidden test" if test.is_hidden else "test"
         verdict = Verdict(self.name, "failed", 0, 1, "" if test.is_hidden else complaint)
         if error and error.kind == "forbidden":
-            verdict = replace(verdict, message=f"You call {error.text}, which is off limits here.")
+            message = f"You call {error.text}, which is off limits here."
+            verdict = replace(verdict, message=message, check="forbidden")
         elif error:
             # What an answer raises in a hidden test could carry that test's inputs.
             told = replace(error, text="") if test.is_hidden else error
@@ -168,6 +169,10 @@ class Writer:
                 f"Write {self.name} in place of that line. If you have, delete the line."
             )
             return Verdict(self.name, "not_started", 0, 1, message)
+        if error.kind == "withheld":
+            headline, _, rule = error.text.partition("\n\n")
+            message = "\n\n".join(filter(None, [headline, self._quoted(error.frames), rule]))
+            return Verdict(self.name, "failed", 0, 1, message, check="forbidden")
         first_line = error.text.strip().partition("\n")[0]
         headline = {
             "timeout": f"{what} ran for over {seconds:g} s of CPU time, or waited for ever.",

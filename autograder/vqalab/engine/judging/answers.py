@@ -77,6 +77,7 @@ class AnswerMarker:
             return verdict
         if replaced := self._failing(self._replaceable()):
             helped = replace(alone, stand_ins=replaced).verdict()
+            self.host.end_session()  # no gate may train with what stood in
             if helped.score >= verdict.score and helped != verdict:
                 remark = f"Checked with the reference in place of your {' and '.join(replaced)}."
                 verdict = replace(helped, message=f"{helped.message}\n\n{remark}".strip())

@@ -8,6 +8,7 @@ from vqalab.engine.checking.responses import Event
 from vqalab.engine.model.course import Course
 from vqalab.engine.reading.libraries import OLDEST_PYTHON, is_allowed, needs_newer_python
 from vqalab.engine.reading.program import Program
+from vqalab.engine.reading.shipped import Shipped
 from vqalab.engine.reading.source_file import SourceFile
 from vqalab.engine.reading.statements import ANY_NAME, Statement
 
@@ -23,6 +24,9 @@ _CUT_SHORT = {
 }
 _NEVER_RUNS = re.compile(r"if (\w+\.)?TYPE_CHECKING:(\n[ \t].*|\n)*")
 _UNOBSERVABLE = re.compile(r"\bCompilationUnit\b|\bjit\.load\b")
+_EVASIVE = re.compile(
+    r"\b(settrace|DisableTorchFunction|_pop_mode\w*|_pop_torch_function_stack|vqalab\.engine)\b"
+)
 
 
 def of_the_text(program: Program, course: Course) -> Iterator[str]:
@@ -30,6 +34,12 @@ def of_the_text(program: Program, course: Course) -> Iterator[str]:
     first = program.files[0]
     for stub in program.late_stubs:
         yield f"{first.place(stub.line)} would put the stub back, and was left out."
+    for file in program.files:
+        for statement in file.statements:
+            if word := _EVASIVE.search(statement.text):
+                place = file.place(statement.line)
+                yield f"{place} uses {word[0]}, which can hide a loop or a forbidden call."
+    shipped = Shipped(course.folder).packages
     for path, statement in program.named:
         file = _file(program, path)
         place = file.place(statement.line)
@@ -39,7 +49,7 @@ def of_the_text(program: Program, course: Course) -> Iterator[str]:
             yield f"{place} loads TorchScript, in which no loop or forbidden call can be seen."
         if _NEVER_RUNS.fullmatch(statement.text):
             continue
-        for module in sorted(program.libraries_of(statement)):
+        for module in sorted(program.libraries_of(statement) - shipped):
             if not is_allowed(module, course.libraries):
                 allowed = ", ".join(["torch", "numpy", *course.libraries])
                 yield (
@@ -63,6 +73,8 @@ def of_loading(program: Program, mishaps: Sequence[Event], is_full: bool) -> Ite
     for mishap in mishaps:
         path, line, _ = mishap.frames[-1]
         file = _file(program, path)
+        if mishap.kind == "withheld" and is_full:  # a lesson's other cells import such modules
+            continue
         if mishap.type == "Rebound":
             if mishap.text in program.uses and _is_last_word(program, file, line, {mishap.text}):
                 yield f"{file.place(line)} binds {mishap.text} again. The answer before it counts."
@@ -81,7 +93,8 @@ def of_loading(program: Program, mishaps: Sequence[Event], is_full: bool) -> Ite
 
 def of_a_call(program: Program, error: Event | None) -> Iterator[str]:
     """An error that the answer may not raise where it was written."""
-    if error and error.kind == "raised" and _is_of_this_machine(error):
+    is_raised = error and error.kind == "raised" and _is_of_this_machine(error)
+    if error and (is_raised or error.kind == "withheld"):
         path, line, _ = error.frames[-1] if error.frames else (program.path, program.line, "")
         yield f"{_file(program, path).place(line)} {cause_of(error)}"
 
@@ -100,6 +113,8 @@ def cause_of(error: Event) -> str:
     if error.kind in _CUT_SHORT:
         return f"{_CUT_SHORT[error.kind]}."
     text = error.text.strip().partition("\n")[0][:200].rstrip(".")
+    if error.kind == "withheld":
+        return f"needs more of the kit than answers are offered. {text}."
     if error.type in ("SyntaxError", "IndentationError", "TabError"):
         return f"could not be loaded: {error.type} in Python {platform.python_version()}: {text}."
     return f"could not be loaded: {error.type}: {text}."

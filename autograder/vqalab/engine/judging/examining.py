@@ -33,6 +33,7 @@ class Examination:
     last_failures: LastFailures | None = None
 
     def verdict(self) -> Verdict:
+        self.host.call_in_loans()
         return self.host.attempt(self._in_session, {self.name: self.program})
 
     def _in_session(self, session: Session) -> Verdict:

@@ -77,8 +77,17 @@ class Grader:
         if unfit := self.unfit_parts(submission, name):
             states = ", ".join(f"{part.name} ({part.status_in_words})" for part in unfit)
             return Verdict(name, "blocked", 0, 1, f"Needs {states}.")
+        if barred := self._barred_parts(submission, name):
+            message = f"No model is trained while {' or '.join(barred)} uses what is off limits."
+            return Verdict(name, "blocked", 0, 1, message)
         parts = {part: self._marked(submission, part) for part in self.catalogue.parts[name]}
         return train_gate(self._host, self.suite, name, parts)
+
+    def _barred_parts(self, submission: Submission, gate: str) -> list[str]:
+        """Those that use what is off limits, of its parts and of the exercises that they call."""
+        parts = self.catalogue.parts[gate]
+        used = dict.fromkeys(name for part in parts for name in (*submission.earlier(part), part))
+        return [name for name in used if self.verdict(submission, name).check == "forbidden"]
 
     def _marked(self, submission: Submission, name: str) -> Program:
         """The version of an exercise whose mark counts."""

@@ -50,6 +50,10 @@ class Host(ABC):
         return self._feeder.mishaps
 
     @abstractmethod
+    def call_in_loans(self) -> None:
+        """So that the next task starts where nothing is held that answers are not offered."""
+
+    @abstractmethod
     def end_session(self) -> None:
         """So that the next task starts in a new one."""
 

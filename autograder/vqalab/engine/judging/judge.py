@@ -79,6 +79,10 @@ class WorkerHost(Host):
             if not (may_share and worker.is_alive):
                 self.end_session()
 
+    def call_in_loans(self) -> None:
+        if self._kept and self._kept.borrowed:
+            self.end_session()
+
     def end_session(self) -> None:
         worker, self._kept = self._kept, None
         if worker:

@@ -13,6 +13,7 @@ from subprocess import Popen
 from typing import Any
 
 from vqalab.engine.judging.confinement import layers_to_try
+from vqalab.engine.judging.lending import Lender
 from vqalab.engine.judging.worker_process import Worker
 from vqalab.engine.model.course import Course
 from vqalab.engine.model.project import OVERTIME, ProjectSpec
@@ -47,11 +48,11 @@ _BOOTSTRAP = (
 )
 
 
-def _preloaded(course: Course) -> list[str]:
-    """The installed catalogue's modules that workers need, to be imported once for all of them."""
-    catalogue = checks_in(course.folder).origins.catalogue
-    trainers = [catalogue.gates[name].trainer for name in course.gates if name in catalogue.gates]
-    return sorted({code["module"] for code in [*trainers, *catalogue.stand_ins.values()] if code})
+def _preloaded(course: Course, lender: Lender) -> list[str]:
+    """The libraries of the installed catalogue's gates, to be imported once for all workers."""
+    gates = checks_in(course.folder).origins.catalogue.gates
+    trainers = [gates[name].trainer for name in course.gates if name in gates]
+    return sorted({library for code in trainers for library in lender.libraries_of(code)})
 
 
 def _project_seconds(course: Course) -> float:
@@ -79,10 +80,12 @@ class Launcher:
             raise UsageError(f"VQALAB_START must be fork or spawn, not '{method}'.")
         limits, self.forks = course.limits, method == "fork"
         training_seconds = limits.gate_cpu_seconds + _project_seconds(course)
+        self._lender = Lender(course.folder)
         self._settings = {
             "course": str(course.folder),
             "layers": layers_to_try(),
-            "preloaded": _preloaded(course),
+            "preloaded": _preloaded(course, self._lender),
+            "offered": self._lender.shipped.offered,
             "optimises": not catalogue_of(course).installed.issuperset(course.points),
             "cpu_seconds": limits.call_cpu_seconds * CALLS_PER_EXERCISE + training_seconds,
             "limits": asdict(limits),
@@ -131,7 +134,8 @@ class Launcher:
                 self._control.sendall(b"k")
             return self._number()
 
-        return Worker(self._number(), os.fdopen(reader, "rb"), os.fdopen(writer, "wb"), end)
+        pipes = os.fdopen(reader, "rb"), os.fdopen(writer, "wb")
+        return Worker(self._number(), *pipes, end, self._lender)
 
     def _number(self) -> int:
         with contextlib.suppress(OSError):
@@ -149,7 +153,7 @@ class Launcher:
                 process.kill()
                 return process.wait()
 
-        return Worker(process.pid, process.stdout, process.stdin, end)
+        return Worker(process.pid, process.stdout, process.stdin, end, self._lender)
 
     def _fault(self) -> GraderFault:
         self._log.seek(0)

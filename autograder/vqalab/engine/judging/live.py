@@ -12,15 +12,18 @@ from vqalab.engine.checking.responses import Event, Session
 from vqalab.engine.diagnosis.snippet import run_through
 from vqalab.engine.judging.grader import Grader
 from vqalab.engine.judging.host import Attempt, Host, Programs
+from vqalab.engine.judging.notebook_reach import withheld_in
 from vqalab.engine.model.course import Course
 from vqalab.engine.model.verdict import Verdict
 from vqalab.engine.reading.course_folder import declared_files
 from vqalab.engine.reading.program import Program
+from vqalab.engine.reading.shipped import Shipped
 from vqalab.engine.reading.submission import Submission
 from vqalab.engine.sources.course_catalogue import catalogue_of
 from vqalab.engine.sources.suite import Suite
+from vqalab.engine.worker.confining.reach import Reach, WithheldModule
 from vqalab.engine.worker.dispatch import Dispatcher, warm_up
-from vqalab.engine.worker.loading.course_code import stand_in_for
+from vqalab.engine.worker.loading.course_code import course_function
 
 
 class _Namespace(Submission):
@@ -54,7 +57,7 @@ class LiveJudge(Grader):
     """The checks and verdicts of a Judge, on a Submission or on a dict such as `globals()`."""
 
     def __init__(self, course: Course, suite: Suite) -> None:
-        self._here = _LiveHost(course)
+        self._here = _LiveHost(course, is_for_students=not suite.is_secret)
         super().__init__(course, suite, self._here)
 
     @property
@@ -81,8 +84,11 @@ class LiveJudge(Grader):
 
 
 class _LiveHost(Host):
-    def __init__(self, course: Course) -> None:
+    def __init__(self, course: Course, is_for_students: bool) -> None:
+        """The staff also try what an author has written, which may use all of the course."""
         super().__init__(course)
+        shipped = Shipped(course.folder)
+        self._reach = Reach.of(shipped, shipped.offered) if is_for_students else Reach(set(), set())
         self.dispatcher = Dispatcher(disposable=False)
         self._stand_ins = catalogue_of(course).stand_ins
         self._undo = contextlib.ExitStack()
@@ -91,9 +97,12 @@ class _LiveHost(Host):
         assert self.submission
         warm_up()
         provided = declared_files(self.course.folder)
-        self.dispatcher = Dispatcher(False, self.submission.root, provided)
+        self.dispatcher = Dispatcher(False, self.submission.root, provided, self._reach)
         with _as_in_a_worker(), self._undo, contextlib.closing(self.dispatcher):
             return task(self.dispatcher)
+
+    def call_in_loans(self) -> None:
+        """This process holds everything."""
 
     def end_session(self) -> None:
         """Each task has a new one anyway."""
@@ -105,8 +114,11 @@ class _LiveHost(Host):
             return super().load(session, programs, stand_ins)
         for name in programs:
             answer = self.dispatcher.answers[name] = self.submission.names[name]
+            scope = scope_of(answer)
+            if module := withheld_in(answer, scope, self._reach, stand_ins):
+                return Event("withheld", "WithheldModule", str(WithheldModule.named(module)), [])
             for other in stand_ins:
-                self._stand_in(other, scope_of(answer))
+                self._stand_in(other, scope)
         return None
 
     def _stand_in(self, name: str, scope: dict[str, Any]) -> None:
@@ -117,7 +129,7 @@ class _LiveHost(Host):
             self._undo.callback(scope.pop, name)
         code = self._stand_ins[name]
         assert code
-        scope[name] = stand_in_for(name, code, self.dispatcher.provided)
+        scope[name] = course_function(code, self.dispatcher.provided)
 
 
 def _debug(snippet: str, scope: dict[str, Any]) -> None:

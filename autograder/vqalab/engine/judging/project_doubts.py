@@ -12,7 +12,6 @@ MOST_NUMBERS = 1000  # written out, in all of the code that the project needs
 MOST_CHARACTERS = 5000  # in its strings, without the docstrings
 _READS_FILES = "load load_file loadtxt fromfile from_file read_bytes read_text open safe_open"
 _STARTS_PROCESSES = "fork subprocess multiprocessing ProcessPoolExecutor"
-_GRADER = "vqalab.engine"
 
 
 def of_the_code(
@@ -26,8 +25,6 @@ def of_the_code(
     for place, statement in _own_statements(program, project, provided):
         for name in sorted(names_in(statement) & set(causes)):
             yield f"{place} uses {name}, {causes[name]}."
-        if any(module.startswith(_GRADER) for module in statement.modules):
-            yield f"{place} imports the grader."
         for literal in _literals_in(statement):
             numbers[place] += isinstance(literal, int | float)
             characters[place] += len(literal) if isinstance(literal, str | bytes) else 0

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from vqalab.engine.checking.responses import WorkerLost
+from vqalab.engine.judging.lending import Lender
 from vqalab.engine.model.plain import Arrays
 from vqalab.engine.worker import wire
 from vqalab.engine.worker.confining.limits import OUT_OF_TIME_STATUS
@@ -35,11 +36,15 @@ class _Patience:
 
 
 class Worker:
-    def __init__(self, pid: int, reader: IO[bytes], writer: IO[bytes], end: Callable[[], int]):
+    def __init__(
+        self, pid: int, reader: IO[bytes], writer: IO[bytes], end: Callable[[], int], lender: Lender
+    ) -> None:
         self.pid, self._reader, self._writer, self._end = pid, reader, writer, end
         self._patience: _Patience | None = None  # while a request is out
         self._ended, self._lock = threading.Event(), threading.Lock()
         self._status, self._hung = 0, False
+        self._lender = lender
+        self.borrowed: set[str] = set()  # the paths of the course's files that it was lent
         self.is_provisional = False
         self.layers: list[str] = wire.receive(reader)[0]["layers"]
         threading.Thread(target=self._watch, daemon=True).start()
@@ -47,6 +52,7 @@ class Worker:
     def handle(self, request: dict[str, Any], arrays: Arrays) -> wire.Message:
         self._patience = _Patience.with_limit(request["seconds"])
         try:
+            self._lend(self._lender.loan_for(request))
             wire.send(self._writer, (request, arrays))
             return wire.receive(self._reader)
         except (EOFError, OSError):
@@ -56,6 +62,12 @@ class Worker:
             raise WorkerLost("died", "it wrote to the grader's pipe") from None
         finally:
             self._patience = None
+
+    def _lend(self, files: Arrays) -> None:
+        if new := {path: files[path] for path in files.keys() - self.borrowed}:
+            self.borrowed.update(new)
+            wire.send(self._writer, ({"do": "lend"}, new))
+            wire.receive(self._reader)
 
     def _watch(self) -> None:
         while not self._ended.wait(_TICK):

@@ -32,7 +32,6 @@ class Exercise:
     tests: Sequence[Test] = ()
     driver: Code | None = None  # it gets the answer and the inputs, and is called in its place
     specified_in: Path | None = None  # the module that holds its reference, if one does
-    off_limits: Sequence[str] = ()  # folders in which an answer may call nothing
     # True for sizes at which a filter is larger than its input, which is an edge case.
     overhangs: Callable[[dict[str, int]], bool] = lambda _: False
     pardons_float32: bool = True  # an answer that runs in nothing else keeps most of its points

@@ -51,9 +51,14 @@ def _read(file: Path) -> str:
 
 def declared_files(folder: Path) -> dict[str, bytes]:
     """What `files` in course.toml names, by its path from the lessons."""
+    return {name: _content(file) for name, file in declared_paths(folder).items()}
+
+
+def declared_paths(folder: Path) -> dict[str, Path]:
+    """Where each of `declared_files` lies."""
     if recording := recording_of(folder):
         names = index_of(recording)["files"]
-        return {name: _content(recording / "files" / f"{name}.kept") for name in names}
+        return {name: recording / "files" / f"{name}.kept" for name in names}
     found: list[Path] = []
     for pattern in settings_in(folder).get("files", []):
         if PurePosixPath(pattern).is_absolute() or ".." in PurePosixPath(pattern).parts:
@@ -65,7 +70,7 @@ def declared_files(folder: Path) -> dict[str, bytes]:
     files = [file for file in found if _is_content(file, folder)]
     if sum(file.stat().st_size for file in files) > MAX_DECLARED_BYTES:
         raise UsageError(f"The files that course.toml lists exceed {MAX_DECLARED_BYTES >> 20} MB.")
-    return {file.relative_to(folder).as_posix(): _content(file) for file in files}
+    return {file.relative_to(folder).as_posix(): file for file in files}
 
 
 def undeclared_files(folder: Path) -> list[str]:

@@ -13,6 +13,7 @@ from vqalab.engine.model.course import Course
 from vqalab.engine.reading.course_folder import declared_files
 from vqalab.engine.reading.libraries import library_stamp
 from vqalab.engine.reading.program import Candidates, Program
+from vqalab.engine.reading.shipped import Shipped, without_copies
 from vqalab.engine.reading.source_file import (
     NOTEBOOK_ENDINGS,
     SCRIPT_ENDINGS,
@@ -152,6 +153,8 @@ def assemble(files: Mapping[str, bytes], course: Course, only: str | None = None
     """Find each exercise by its name, in whichever of these files defines it."""
     submission = Submission(list(course.homes))
     provided = declared_files(course.folder)
+    withheld = {path: provided.pop(path) for path in Shipped(course.folder).withheld}
+    files = without_copies(files, withheld)
     sources, unreadable = _read_all(_missing_helpers(files, provided) | dict(files), only)
     submission.notes += unreadable.values()
 
@@ -198,7 +201,7 @@ def _read_all(
 
 
 def _missing_helpers(files: Mapping[str, bytes], provided: Mapping[str, bytes]) -> dict[str, bytes]:
-    """The course's own modules, which a student need not hand in."""
+    """The modules that the course offers, which a student need not hand in."""
     return {
         path: content
         for path, content in provided.items()

@@ -18,14 +18,20 @@ from vqalab.engine.model.gate import GateSpec
 from vqalab.engine.model.project import Project
 from vqalab.engine.reading.course_folder import checks_file, declared_files, read_checks
 from vqalab.engine.reading.origins import Origins
+from vqalab.engine.reading.shipped import Shipped
 from vqalab.engine.sources.checks_file import ChecksFile, Kind
 from vqalab.engine.sources.lazy import LazyMapping
-from vqalab.engine.sources.loops.source import folders_of_references
 from vqalab.engine.sources.promises import property_of
 from vqalab.engine.sources.solutions.source import SolutionSource
 
 if TYPE_CHECKING:
     from vqalab.engine.sources.solutions.lessons import Lessons
+
+_STAND_IN = """
+from vqalab.engine.sources.stand_ins import unobserved
+
+STAND_IN = unobserved({})
+"""
 
 
 class OwnChecks(ABC):
@@ -138,12 +144,14 @@ class OwnChecks(ABC):
             mistakes=about.mistakes,
             tests=[Test(each.function.__name__, each.function, each.is_hidden) for each in tests],
             driver=self._text.code_of(driver) if driver else None,
-            off_limits=folders_of_references(),
         )
 
     def _stand_in(self, name: str) -> Code | None:
         oracle = self.stand_in_of(name)
-        return self._text.code_of(oracle) if oracle else None
+        if oracle is None:
+            return None
+        source = self._text.code_of(oracle)["source"] + _STAND_IN.format(oracle)
+        return {"function": "STAND_IN", "source": source}
 
     def _gate(self, name: str) -> GateSpec:
         # These import torch.
@@ -156,6 +164,7 @@ class OwnChecks(ABC):
 
     def _digests(self, name: str) -> list[str]:
         shared = [self._text.text.encode(), *declared_files(self.folder).values()]
+        shared.append(" ".join(Shipped(self.folder).offered).encode())
         if name in self.homes:
             return _digests_of([*shared, self._file_of(name).read_bytes()])
         if name not in self.gate_names:

@@ -1,7 +1,10 @@
-"""A reference in the place of an earlier answer, so that a mistake costs once."""
+"""A reference in the place of an earlier answer, so that a mistake costs once.
 
+A worker is lent this module, and one exercise's reference, for one re-check of a later exercise.
+"""
+
+import functools
 import inspect
-import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,18 +15,26 @@ from torch import Tensor
 from vqalab.engine.sources.loops.reference import LoopReference
 
 
+def unobserved(oracle: Any) -> Any:
+    """An author's function or module, whose torch calls do not count as the student's."""
+    if isinstance(oracle, type):
+        return type(oracle.__name__, (oracle,), {"forward": unobserved(oracle.forward)})  # type: ignore[attr-defined]
+
+    @functools.wraps(oracle)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with torch._C.DisableTorchFunction():
+            return oracle(*args, **kwargs)
+
+    return call
+
+
 def stand_in(reference: LoopReference) -> Callable:
     """A loop reference as a torch function, to serve in place of a wrong answer."""
     signature = inspect.signature(reference.reference)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         tensors, options = _tensors_and_options(signature.bind(*args, **kwargs).arguments)
-        tracer = sys.gettrace()
-        sys.settrace(None)  # these loops, and this use of the reference, are not the student's
-        try:
-            results = _Reference.apply(reference, list(tensors), options, *tensors.values())
-        finally:
-            sys.settrace(tracer)
+        results = _Reference.apply(reference, list(tensors), options, *tensors.values())
         if reference.returns == "dict":
             return dict(zip(reference.outputs, map(float, results), strict=True))
         return results if len(results) > 1 else results[0]

@@ -11,14 +11,18 @@ from typing import Any
 import torch
 
 from vqalab.engine.model.plain import Arrays
+from vqalab.engine.reading.program import importable_names
+from vqalab.engine.reading.shipped import is_in_package
 from vqalab.engine.worker import wire
 from vqalab.engine.worker.calling.invocation import Unfit
 from vqalab.engine.worker.calling.object_server import ObjectServer
-from vqalab.engine.worker.calling.observing import own_frames, quote
+from vqalab.engine.worker.calling.observing import is_students, own_frames, quote
 from vqalab.engine.worker.calling.reporting import report_call
 from vqalab.engine.worker.calling.uncompiled import uncompiled
+from vqalab.engine.worker.confining.reach import Reach, WithheldFile, WithheldModule
 from vqalab.engine.worker.confining.supervision import OutOfTime, supervised
-from vqalab.engine.worker.loading.course_code import course_function, stand_in_for
+from vqalab.engine.worker.loading.course_code import course_function
+from vqalab.engine.worker.loading.lent import LentModules
 from vqalab.engine.worker.loading.loader import Loader, Mishap
 from vqalab.engine.worker.training.gates import train_with
 from vqalab.engine.worker.wire import Message
@@ -36,7 +40,7 @@ def warm_up() -> None:
 
 
 class Dispatcher:
-    """Answers "load", "run", "call", "bundle", "test" and "train", in a worker or right here."""
+    """Answers "lend", "load", "run", "call", "bundle", "test" and "train", in a worker or here."""
 
     is_provisional = False  # in the judge's own process, nothing is checked twice
 
@@ -45,8 +49,12 @@ class Dispatcher:
         disposable: bool,
         root: Path | None = None,
         provided: Mapping[str, bytes] | None = None,
+        reach: Reach | None = None,
+        lent: LentModules | None = None,
     ) -> None:
-        self.provided = provided or {}  # the course's declared files
+        self.provided = dict(provided or {})  # of the course's declared files
+        self._course_reach = self._reach = reach or Reach(set(), set())
+        self._lent = lent or LentModules()
         self._server = ObjectServer()
         self.disposable, self.root = disposable, root and root.resolve()
         self.answers: dict[str, Any] = {}
@@ -58,7 +66,13 @@ class Dispatcher:
         return [failure for loader in self._loaders.values() for failure in loader.failures]
 
     def handle(self, request: dict[str, Any], arrays: Arrays) -> Message:
-        with uncompiled():
+        if request["do"] == "lend":
+            return self._borrow({path: array.tobytes() for path, array in arrays.items()})
+        if request["do"] == "load":
+            paths = [path for files in request["programs"].values() for path, _ in files]
+            own = {name for path in paths for name in importable_names(path)}
+            self._reach = self._course_reach.beside(own)
+        with uncompiled(), self._reach.over_imports(is_students):
             if request["do"] == "bundle":
                 return self._handle_all(wire.unbundle((request, arrays)))
             return self._handle(request, arrays)
@@ -67,6 +81,11 @@ class Dispatcher:
         """In the student's process, undo what loading did to the working folder and to imports."""
         for loader in self._loaders.values():
             loader.close()
+
+    def _borrow(self, files: Mapping[str, bytes]) -> Message:
+        self._lent.add({path: files[path] for path in files if is_in_package(path)})
+        self.provided |= {path: files[path] for path in files if not is_in_package(path)}
+        return {}, {}
 
     def _handle_all(self, messages: list[Message]) -> Message:
         """Up to the first error: each further one might take the whole time limit again."""
@@ -105,7 +124,7 @@ class Dispatcher:
             loader.run(request["line"], request["text"], supervise)
             return self._loaded(request["name"], loader.mishaps[known:])
         stand_ins = {
-            name: stand_in_for(name, code, self.provided)
+            name: course_function(code, self.provided)
             for name, code in request["stand_ins"].items()
         }
         course = {"names": request["names"], "provided": self.provided}
@@ -154,6 +173,8 @@ class Dispatcher:
             kind = "memory"
         elif isinstance(error, SystemExit):
             kind = "exit"
+        elif isinstance(error, WithheldModule | WithheldFile):
+            kind = "withheld"
         elif isinstance(error, Unfit):
             kind = "unfit"
         elif isinstance(error, NotImplementedError) and frames and "raise" in frames[-1][2]:

@@ -1,6 +1,7 @@
 """The program that a judge starts: a warm parent that forks workers, or one spawned worker.
 
 It is started by exec, so it holds no seed, no expected value and nothing of `vqalab_staff`.
+Of the course's code it holds what answers are offered. A worker gets more only as a loan.
 """
 
 import gc
@@ -21,12 +22,21 @@ import numpy as np
 import torch
 
 from vqalab.engine.model.course import Limits
-from vqalab.engine.reading.course_folder import declared_files
+from vqalab.engine.reading.shipped import (
+    NOTEBOOK_MODULES,
+    PACKAGE,
+    WORKERS_OWN,
+    Shipped,
+    is_in_package,
+)
 from vqalab.engine.worker import wire
 from vqalab.engine.worker.calling.uncompiled import import_compiler, postpone_compiler
 from vqalab.engine.worker.confining.limits import limit_resources
+from vqalab.engine.worker.confining.reach import Reach, close_folders
 from vqalab.engine.worker.confining.sandbox import Sandbox
 from vqalab.engine.worker.dispatch import Dispatcher, warm_up
+from vqalab.engine.worker.loading.lent import LentModules
+from vqalab.engine.worker.loading.workspace import Idle
 from vqalab.files import PACKAGE_FOLDER
 
 _MAY_NEED_COMPILER = re.compile("compile|optim|dynamo")
@@ -36,7 +46,8 @@ def main() -> None:
     settings = json.loads(sys.argv[1])
     torch.set_num_threads(1)  # a forked child hangs if its parent ever used two
     sys.path[:] = filter(_holds_libraries, sys.path)
-    sandbox = _prepare_sandbox(settings) if sys.platform == "linux" else None
+    readable, closed = _readable(), _closed(Path(settings["course"]))
+    sandbox = Sandbox(readable, closed, settings["layers"]) if sys.platform == "linux" else None
     if settings["optimises"]:  # torch.optim needs the compiler
         import_compiler()
     else:
@@ -44,7 +55,8 @@ def main() -> None:
     warm_up()
     for module in settings["preloaded"]:
         importlib.import_module(module)
-    settings["provided"] = declared_files(Path(settings["course"]))  # while they can be read
+    settings["dispatcher"] = _dispatcher(Shipped(Path(settings["course"])), settings["offered"])
+    settings["folders"] = readable, closed
     gc.freeze()  # a child's collector would otherwise touch, and so copy, every page
     gc.enable()
     if settings["control"] is None:
@@ -64,16 +76,29 @@ def _holds_libraries(folder: str) -> bool:
     )
 
 
-def _prepare_sandbox(settings: dict[str, Any]) -> Sandbox:
-    libraries = [*map(Path, sys.path), Path(sys.prefix, "lib"), Path(sys.base_prefix, "lib")]
-    staff = [
-        folder / inner / "vqalab_staff" for folder in libraries for inner in (".", "site-packages")
-    ]
-    readable = [*libraries, PACKAGE_FOLDER]
-    course = Path(settings["course"])
-    # A kit's package holds its course.toml, for notebooks that lie elsewhere, and no secret.
-    secret = staff if course in readable else [*staff, course]
-    return Sandbox(readable, secret, settings["layers"])
+def _libraries() -> list[Path]:
+    return [*map(Path, sys.path), Path(sys.prefix, "lib"), Path(sys.base_prefix, "lib")]
+
+
+def _readable() -> list[Path]:
+    return [*_libraries(), *(PACKAGE_FOLDER / folder for folder in WORKERS_OWN)]
+
+
+def _closed(course: Path) -> list[Path]:
+    """The course, and both of our packages wherever they are installed."""
+    homes = [folder / inner for folder in _libraries() for inner in (".", "site-packages")]
+    installed = [home / package for home in homes for package in (PACKAGE, "vqalab_staff")]
+    return [course, PACKAGE_FOLDER, *filter(Path.exists, installed)]
+
+
+def _dispatcher(shipped: Shipped, offered: list[str]) -> Dispatcher:
+    """With what answers are offered, which is read while it can be. Each worker has its copy."""
+    data = [path for path in shipped.declared if not path.endswith(".py")]
+    files, lent = shipped.read([*offered, *data]), LentModules()
+    lent.add({path: files.pop(path) for path in filter(is_in_package, offered)})
+    sys.meta_path.insert(0, lent)  # type: ignore[arg-type]
+    sys.modules.update({name: Idle(name) for name in NOTEBOOK_MODULES})
+    return Dispatcher(True, provided=files, reach=Reach.of(shipped, offered), lent=lent)
 
 
 def _fork_workers(control: socket.socket, sandbox: Sandbox | None, settings: dict) -> None:
@@ -111,7 +136,9 @@ def _serve(
         for stream in (0, 1, 2):
             os.dup2(nowhere, stream)
         wire.send(writer, ({"layers": layers}, {}))
-        dispatcher = Dispatcher(disposable=True, provided=settings["provided"])
+        readable, closed = settings["folders"]
+        close_folders(closed, but=[*readable, scratch])
+        dispatcher = settings["dispatcher"]
         while True:
             request, arrays = wire.receive(reader, limit=math.inf)
             if request["do"] == "load":

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from vqalab.engine.model.closeness import Results
-from vqalab.engine.model.exercise import Exercise
+from vqalab.engine.model.exercise import Code, Exercise
 from vqalab.engine.model.inputs import Inputs
 from vqalab.engine.model.properties import has_independent_rows
 from vqalab.engine.model.recipe import (
@@ -19,6 +19,7 @@ from vqalab.engine.model.recipe import (
     rising_sizes,
 )
 from vqalab.engine.model.source import Found, Source
+from vqalab.engine.reading.slicing import Slicer
 from vqalab.engine.sources.loops.planning import public_plan
 from vqalab.engine.sources.loops.reference import LoopReference
 from vqalab.engine.sources.loops.shrinking import Search
@@ -27,6 +28,14 @@ from vqalab.engine.sources.loops.solved import SolvedByLoops
 _VARIATIONS = 3
 _PROBES_LIKE_THE_FAILURE = 3
 _LONG_PROBE = 12
+_STAND_IN = """
+from vqalab.engine.sources.loops.reference import LoopReference
+from vqalab.engine.sources.stand_ins import stand_in
+
+STAND_IN = stand_in(
+    LoopReference({0.name!r}, {{}}, None, {0.outputs!r}, {1}, "", returns={0.returns!r})
+)
+"""
 
 
 class LoopSource(Source):
@@ -78,14 +87,15 @@ def loop_exercise(reference: LoopReference) -> Exercise:
         reference.properties,
         reference.mistakes,
         specified_in=module,
-        off_limits=folders_of_references(module.parent),
         overhangs=reference.overhangs,
         pardons_float32=reference.returns == "floats",
         witnesses=2,  # among dozens of known mistakes, one may fit a single case by chance
     )
 
 
-def folders_of_references(*further: Path) -> list[str]:
-    """Each also as a worker spells it, which resolves links."""
-    folders = [Path(__file__).parent, *further]
-    return sorted({str(spelt) for folder in folders for spelt in (folder, folder.resolve())})
+def stand_in_code(reference: LoopReference) -> Code:
+    """For a worker: the reference's function, and nothing else of the module that it lies in."""
+    function = reference.reference
+    text = Path(function.__code__.co_filename).read_text(encoding="utf-8")
+    made = _STAND_IN.format(reference, function.__name__)
+    return {"function": "STAND_IN", "source": Slicer(text).cut([], [function.__name__]) + made}

@@ -14,13 +14,14 @@ from vqalab.engine.model.declared import PlainTest, Rules, WrongAnswer
 from vqalab.engine.model.recipe import Planned, Recipe
 from vqalab.engine.reading.course_folder import declared_files
 from vqalab.engine.reading.settings import settings_in
+from vqalab.engine.reading.shipped import NOTEBOOK_MODULES
 from vqalab.engine.sources.checks_file import ChecksFile, fault_in
 from vqalab.engine.sources.solutions.planning import Planner, forbidden_pattern
 from vqalab.engine.sources.solutions.signature import Signature, Unspecified
 from vqalab.engine.sources.solutions.solution import Solution
 from vqalab.engine.sources.solutions.source import Description, SolutionSource
 from vqalab.engine.worker.loading.course_code import helpers_importable
-from vqalab.engine.worker.loading.workspace import NOTEBOOK_MODULES, Idle
+from vqalab.engine.worker.loading.workspace import Idle
 from vqalab.engine.worker.seeding import seeded
 from vqalab.errors import UsageError
 

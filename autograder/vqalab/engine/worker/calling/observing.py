@@ -10,7 +10,7 @@ import sysconfig
 import threading
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -61,9 +61,8 @@ def _a_gpu_would_refuse(function_name: str, arguments: list[Any]) -> bool:
 class Observer(TorchFunctionMode):
     """Sees each torch call of an answer and, when it counts work, each of its lines."""
 
-    def __init__(self, forbidden: str, on_meta: bool, off_limits: Sequence[str] = ()) -> None:
+    def __init__(self, forbidden: str, on_meta: bool) -> None:
         super().__init__()
-        self._off_limits = tuple(off_limits)  # the folders of loop references
         self.forbidden, self.on_meta = re.compile(forbidden), on_meta
         self.calls = 0
         self.lines: Counter[tuple[str, int]] = Counter()
@@ -107,33 +106,17 @@ class Observer(TorchFunctionMode):
             threading.settrace(in_threads)
 
     def _on_call(self, frame: FrameType, event: str, _: Any) -> Callable | None:
-        filename = frame.f_code.co_filename
-        if not self.breach and filename.startswith(self._off_limits):
-            self._note("forbidden", "the loop reference")
-        return self._on_line if is_students(filename) else None
+        return self._on_line if is_students(frame.f_code.co_filename) else None
 
     def _on_line(self, frame: FrameType, event: str, _: Any) -> Callable:
         self.lines[frame.f_code.co_filename, frame.f_lineno] += 1
         return self._on_line
 
 
-def unobserved(oracle: Any) -> Any:
-    """An author's function or module, whose torch calls do not count as the student's."""
-    if isinstance(oracle, type):
-        return type(oracle.__name__, (oracle,), {"forward": unobserved(oracle.forward)})  # type: ignore[attr-defined]
-
-    @functools.wraps(oracle)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        with torch._C.DisableTorchFunction():
-            return oracle(*args, **kwargs)
-
-    return call
-
-
 def observed(run: Callable[[], Any], request: dict, reply: dict) -> Any:
     """Run under the exercise's rules, and add to the reply what was seen."""
     on_meta = request.get("device") == "meta"
-    observer = Observer(request["forbidden"], on_meta, request.get("off_limits", ()))
+    observer = Observer(request["forbidden"], on_meta)
     try:
         with observer, observer.counting() if request.get("count") else contextlib.nullcontext():
             returned = run()

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from types import ModuleType
-from typing import Any
 
 from vqalab.engine.model.exercise import Code
-from vqalab.engine.worker.calling.observing import COURSE_CODE, unobserved
+from vqalab.engine.reading.shipped import module_of
+from vqalab.engine.worker.calling.observing import COURSE_CODE
 
 _made: dict[str, dict] = {}
 
@@ -37,7 +37,7 @@ def helpers_importable(
     files: Mapping[str, bytes], filename: Callable[[str], str] = f"{COURSE_CODE}/{{}}".format
 ) -> Iterator[None]:
     """While this lasts, an import finds these modules, and none of a student's of the same name."""
-    paths = {_module_name(path): path for path in files if path.endswith(".py")}
+    paths = {module_of(path): path for path in files if path.endswith(".py")}
     packages = {name.rsplit(".", n)[0] for name in paths for n in range(1, name.count(".") + 1)}
     names = {*paths, *packages}
 
@@ -64,13 +64,3 @@ def helpers_importable(
         for name in names:
             sys.modules.pop(name, None)
         sys.modules.update(shadowed)
-
-
-def _module_name(path: str) -> str:
-    return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-
-
-def stand_in_for(name: str, code: Code, provided: Mapping[str, bytes]) -> Any:
-    """A module's function makes one for the exercise of this name. A text has the oracle itself."""
-    function = course_function(code, provided)
-    return function(name) if "module" in code else unobserved(function)

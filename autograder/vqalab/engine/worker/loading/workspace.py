@@ -11,10 +11,10 @@ from types import ModuleType
 from typing import Any, ClassVar
 
 from vqalab.engine.reading.encodings import encode_script
+from vqalab.engine.reading.shipped import NOTEBOOK_MODULES
 from vqalab.engine.reading.source_file import is_notebook
 
 PACKAGE = "hand_in"  # what a relative import in the answer's own file starts from
-NOTEBOOK_MODULES = ("vqalab.authoring", "vqalab.lesson")
 
 RunModule = Callable[[ModuleType, str, bytes], None]  # takes the module, its path and its source
 
