@@ -34,7 +34,7 @@ class Screen:
         self._worker: Worker | None = None
 
     def share(self, name: str, code: str) -> float | None:
-        """Of the exercise's points. None for code that does not load, or is busy with other work."""
+        """Of the exercise's points. None for code that does not load, or is busy elsewhere."""
         worker = self._ready_worker()
         request = {"do": "run", "name": ANSWER, "line": 1, "text": code}
         loaded = ask(worker, request | {"seconds": _LOADING_SECONDS}, {})
