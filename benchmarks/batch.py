@@ -30,6 +30,7 @@ from vqalab_staff.release.build import register
 from vqalab_staff.release.notebooks import generate, notebook_path
 
 COURSE = load_course(Path(__file__).parent.parent / "solutions")
+SEED = 1
 ROUNDS = 3
 CORES = sorted(os.sched_getaffinity(0))
 os.environ.update(VQALAB_COURSE=str(COURSE.folder), VQALAB_SEED="987654321012345")
@@ -103,7 +104,7 @@ def grade(source, out, pattern, training=False, jobs=1, **how) -> Timing:
         "--jobs",
         jobs,
         *["--no-training"] * (not training),
-        *["-k", pattern] * bool(pattern),
+        *["-k", pattern or "all", "--seed", SEED],
     ]
     return timed([*command, *options], cores=jobs, **how)
 
