@@ -37,6 +37,7 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Look": (reading.show, reading.diff, grading.replay, reading.export_code),
     "Decide": (
         accepting.accept,
+        accepting.excuse,
         deciding.choose,
         deciding.extend,
         deciding.handed_in,

@@ -119,7 +119,7 @@ def test_each_command_that_is_offered_settles_its_cause(out, tmp_path):
         "FOLDER": tmp_path / "by-mail",
     }
     offered = [(s, wait, c) for s in CAUSES for wait in waits(out, s) for c in wait.commands]
-    assert len(offered) == 14
+    assert len(offered) == 16
     for number, (student, wait, command) in enumerate(offered):
         copy = shutil.copytree(out, tmp_path / f"copy {number}")
         _, *words = shlex.split(command.spelt(copy))
@@ -177,6 +177,45 @@ def test_an_unreadable_hand_in_is_marked_part_by_part_and_pays_for_lateness(tmp_
     assert (tmp_path / "look/scan/a4.pdf").read_text() == "%PDF"
     staff(*a4(write(tmp_path / "class", {"scan/a4.py": WRONG_RANK}), out))
     assert set(causes(out)["scan"]) == {"decision"}
+
+
+def test_nothing_is_awaited_of_an_excused_student_and_nothing_leaves(out, tmp_path):
+    for student in ("fine", "essay", "absent"):
+        staff("excuse", out, student)
+    staff("accept", out, "torn")
+    assert [causes(out)[student] for student in ("fine", "essay", "absent")] == [[], [], []]
+    assert exported(out) == {"torn": 3}
+    assert "Excused, and so left alone" in staff("feedback", out, tmp_path / "feedback.zip")
+    assert set(unzipped(tmp_path / "feedback.zip")) == {"torn.html", "mail-merge.csv"}
+    staff("term", out, "--out", tmp_path / "term.csv")
+    (row,) = (row for row in read_csv(tmp_path / "term.csv") if row["student"] == "fine")
+    assert (row["a4_ranking"], row["out_of"]) == ("", "0")
+    staff("undo", out, 1)
+    assert exported(out) == {"fine": 7, "torn": 3}
+
+
+def moodle(root, download, worksheet):
+    write(root, {"download.zip": zipped(download), "worksheet.csv": worksheet})
+    options = "--roster", root / "worksheet.csv", "--course", small_a4(root)
+    staff(*a4(root / "download.zip", root / "out", *options))
+    return root / "out"
+
+
+def test_a_partners_extension_in_moodle_is_put_before_a_person(tmp_path):
+    worksheet = """Identifier,Full name,Status,Group,Last modified (submission)
+Participant 1,One,"Extension granted until: Friday, 5 February 2027, 11:59 PM",P,2027-02-03 12:00
+Participant 2,Two,,P,2027-02-03 12:00
+"""
+    out = moodle(tmp_path, {"P_9_assignsubmission_file/a4.py": RIGHT + BLANK}, worksheet)
+    assert causes(out) == {"1": [], "2": ["time"]}
+    staff(*shlex.split(waits(out, "2")[0].commands[0].spelt(out))[1:])
+    assert [row["final_total"] for row in rows(out).values()] == ["7", "7"]
+
+
+def test_another_assignments_worksheet_gives_nobody_a_strangers_mark(tmp_path):
+    worksheet = f"Identifier,Full name,Last modified (submission)\nParticipant 1,Two,{ON_TIME}\n"
+    out = moodle(tmp_path, {"One_1_assignsubmission_file/a4.py": RIGHT + BLANK}, worksheet)
+    assert causes(out) == {"1": ["roster"]}
 
 
 def test_taking_all_who_are_missing_spares_an_open_extension(out):

@@ -11,7 +11,7 @@ from vqalab_staff.batch.holdings import Holdings
 from vqalab_staff.grades.records import Decision, Doubt, members_of
 from vqalab_staff.grades.waits import Cause
 from vqalab_staff.intake.copies import Copy
-from vqalab_staff.people.roster import Enrolled
+from vqalab_staff.people.roster import Enrolled, are_two_people
 from vqalab_staff.people.times import read_time, zone_of
 
 
@@ -55,6 +55,9 @@ class Roll:
         if not copy:
             return
         yield from (Doubt(Cause.REPOSITORY, text) for text in copy.doubts)
+        if row and copy.origin == "moodle" and are_two_people(copy.name, row.name):
+            text = f"This number's hand-in is from {copy.name}: is it this assignment's worksheet?"
+            yield Doubt(Cause.ROSTER, text)
         if copy.rival:
             text = f"The hand-in in {copy.source} counts, but {copy.rival} has a new one."
             yield Doubt(Cause.VERSIONS, text, source=copy.rival)

@@ -1,4 +1,4 @@
-"""The command that makes a waiting student's mark final as it is."""
+"""The commands that end a student's waiting, with the present mark or with none."""
 
 from collections.abc import Iterator
 from typing import Annotated
@@ -7,7 +7,8 @@ from typer import Argument, Option
 
 from vqalab.errors import UsageError
 from vqalab_staff.batch.opening import editing
-from vqalab_staff.commands import By, Grades, Reason
+from vqalab_staff.commands import By, Grades, Reason, Student
+from vqalab_staff.commands.changing import changing
 from vqalab_staff.grades.book import Book
 from vqalab_staff.grades.records import Decision
 from vqalab_staff.grades.store import Store
@@ -80,3 +81,16 @@ def _nothing_to_accept(book: Book, named: list[str], cause: Cause | None) -> Usa
         return UsageError("There is no mark to keep yet. `show` has the command that gives one.")
     who = "None of these" if named else "Nobody"
     return UsageError(f"{who} is waiting{f' for {cause.value}' if cause else ''}.")
+
+
+def excuse(folder: Grades, student: Student, reason: Reason = "", by: By = None) -> None:
+    """Give a student no mark here: one who is excused, has left, or is marked elsewhere.
+
+    They wait for nothing, their cell in the gradebook stays as it is, and they get no report.
+
+    Example: vqalab-staff excuse grades/a2 1042 --reason "Oral exam instead"
+    """
+    with changing(folder, student, by) as matter:
+        if matter.book.marks(matter.student).is_excused:
+            raise UsageError(f"{matter.student} is excused already.")
+        matter.decide("excuse", "", True, reason)

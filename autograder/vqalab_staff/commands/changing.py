@@ -80,7 +80,9 @@ def changing(folder: Path, student: str | int, by: str | None) -> Iterator[Matte
         terminal.decisions(matter.decided)
         terminal.warn(matter.warnings + book.warnings)
         terminal.say()
-        terminal.differences(before, matter.state())
+        after = matter.state()
+        if any(state["status"] == "graded" for state in (*before.values(), *after.values())):
+            terminal.differences(before, after)
         if matter.student in book.run.students:
             terminal.standing(folder, book.marks(matter.student))
         terminal.still_waiting(folder, overview)

@@ -35,6 +35,12 @@ def _graded(book: Book) -> dict[str, Marks]:
     return graded
 
 
+def _is_awaited(book: Book, student: str) -> bool:
+    """Whether this student stands for a hand-in whose mark somebody needs."""
+    team = book.run.team_of(student)
+    return student == team[0] and not all(book.marks(member).is_excused for member in team)
+
+
 def answers(
     folder: Grades,
     sheet: Sheet,
@@ -52,7 +58,7 @@ def answers(
     """
     book = open_book(Store(folder))
     course, graded = book.run.course, _graded(book)
-    graded = {s: marks for s, marks in graded.items() if book.run.leader_of(s) == s}
+    graded = {s: marks for s, marks in graded.items() if _is_awaited(book, s)}
     files = {
         name: sheet.with_name(f"{sheet.stem}-{plain(name)}{sheet.suffix}") for name in ta or ()
     }

@@ -112,6 +112,8 @@ def export(
         write_new(out, text)
     else:
         out = write_numbered(sheet.with_name(f"{sheet.stem}-filled.csv"), text)
+    if target.platform == Platform.CANVAS and any(each.penalties for each in everyone):
+        terminal.say("These marks have their late penalties: Canvas's late policy must be off.")
     scale = "" if points == part.worth(run) else f", scaled from {part.worth(run):g}"
     terminal.say(
         f"Filled in {counted(len(filling.marks), 'mark')} under '{target.heading}', "
@@ -131,6 +133,8 @@ def _to_leave(book: Book, regardless_of: set[Cause]) -> list[Marks]:
 
 def _list_waiting(book: Book, everyone: list[Marks]) -> None:
     terminal.waiting(book.store.folder, [(marks.who, marks.waits) for marks in everyone])
+    if excused := [marks.who for marks in everyone if marks.is_excused]:
+        terminal.say(f"Excused, and so left alone: {some(excused, '; ')}.")
 
 
 def _points_of(column: Column, run: Run, part: Part, is_named: bool) -> float | None:
@@ -157,7 +161,7 @@ def _points_of(column: Column, run: Run, part: Part, is_named: bool) -> float | 
 
 def _grade(marks: Marks, part: Part, run: Run) -> Grade:
     record = marks.record
-    share = None if marks.waits else part.earned(marks) / part.worth(run)
+    share = None if marks.waits or marks.is_excused else part.earned(marks) / part.worth(run)
     return Grade(record.student, record.name_in_download or record.name, record.origin, share)
 
 
@@ -183,7 +187,7 @@ def feedback(
     waiting = {marks.record.student for marks in everyone if marks.waits}
     if route != Route.mail:  # a group's one report would reach the member who waits
         waiting = {member for student in waiting for member in book.run.team_of(student)}
-    final = [marks for marks in everyone if marks.record.student not in waiting]
+    final = [m for m in everyone if not (m.is_excused or m.record.student in waiting)]
     secret = book.secret_rubrics()
     reported = [marks.without_rubrics(secret) for marks in final if marks.result]
     bundle = bundles.BY_ROUTE[route.value](book, reported)

@@ -125,7 +125,8 @@ def _table(books: list[Book], people: list[Person], regardless_of: set[Cause]) -
         slips = [used, allowed - used] if allowed else []
         is_final = not any(own.waits for own in marks.values())
         total = sum(filter(None, totals)) if is_final else None
-        numbers = [*totals, total, sum(worth.values()), *slips]
+        excused = sum(worth[heading] for heading, own in marks.items() if own.is_excused)
+        numbers = [*totals, total, sum(worth.values()) - excused, *slips]
         table.append([person.id, person.name, *map(points, numbers), "; ".join(notes)])
     return table
 
@@ -142,5 +143,7 @@ def _by_id(person: Person) -> tuple[int, str]:
 def _notes(marks: Marks | None) -> Iterator[str]:
     if not marks:
         yield "not in the class"
+    elif marks.is_excused:
+        yield "excused"
     elif marks.waits:
         yield f"waiting ({', '.join(dict.fromkeys(wait.cause.value for wait in marks.waits))})"

@@ -133,6 +133,8 @@ class Book:
         ends = {a.name: a.due + grace for a in course.assignments if a.due}
         for student in self.run.students if ends else ():
             marks = self.marks_from(self.store.record(student))
+            if marks.is_excused:
+                continue
             is_expected = marks.status == "missing" and not marks.is_scored
             slack = timedelta(days=marks.slip_days_left or 0) if is_expected else timedelta()
             for name, timing in marks.timings.items():

@@ -17,6 +17,10 @@ Stored = dict[str, Any]
 Seen = dict[str, dict[str, Stored]]  # by student and assignment: see `nbgrader.formgrader`
 
 
+# Of a decision's value, where that is neither a number nor a time.
+_TYPES = {"choose": dict, "hand-in": str, "comment": str, "accept": list, "excuse": bool}
+
+
 def _number(value: Any, _: type) -> float:
     """A whole number stays one, so that what is stored again has the same bytes."""
     if type(value) not in (int, float):
@@ -73,8 +77,8 @@ def _is_sound(decision: Decision) -> bool:
             return False
     if kind in ("extend", "handed-in") and isinstance(value, str):
         return datetime.fromisoformat(value).tzinfo is not None
-    if holder := {"choose": dict, "hand-in": str, "comment": str, "accept": list}.get(kind):
-        return isinstance(value, holder)
+    if kind in _TYPES:
+        return isinstance(value, _TYPES[kind])
     is_number = type(value) in (int, float) and math.isfinite(value)
     return is_number or (kind == "mark" and value is None)
 

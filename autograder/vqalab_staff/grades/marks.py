@@ -107,7 +107,12 @@ class Marks:
     @property
     def final_total(self) -> float | None:
         """The mark that may leave the folder."""
-        return None if self.waits else self.grand_total
+        return None if self.waits or self.is_excused else self.grand_total
+
+    @property
+    def is_excused(self) -> bool:
+        """Then no mark of theirs is awaited, and none leaves."""
+        return any(decision.kind == "excuse" for decision in self.decisions)
 
     @property
     def unmarked(self) -> list[str]:
@@ -190,6 +195,7 @@ class Marks:
             "open_problems": [asdict(problem) for problem in self.open_problems],
             "open_total": self.open_total,
             "final_total": self.final_total,
+            "excused": self.is_excused,
             "waiting": list(dict.fromkeys(wait.cause.value for wait in self.waits)),
         }
 
@@ -314,7 +320,7 @@ def _deduct_lateness(marks: Marks, run: Run) -> None:
     record, slipped_here = marks.record, 0
     for assignment in by_due_date(run.course.assignments):
         balance = max(0, _balance(run, record.student, assignment.name) - slipped_here)
-        spendable = balance if marks.is_scored else 0
+        spendable = balance if marks.is_scored and not marks.is_excused else 0
         timing = timing_of(record, assignment, run.course, marks.decisions, spendable)
         assert timing
         marks.timings[assignment.name] = timing

@@ -23,13 +23,14 @@ Kind = Literal[
     "mark",
     "comment",
     "accept",
+    "excuse",
     "choose",
     "hand-in",
     "extra",
     "penalty",
 ]
 CHOICES = ("choose", "hand-in")  # the kinds that say which files are graded
-_PERSONAL = ("adjust", "extra", "penalty")  # the other kinds are about the hand-in
+_PERSONAL = ("adjust", "excuse", "extra", "penalty")  # the other kinds are about the hand-in
 
 
 @dataclass(frozen=True)

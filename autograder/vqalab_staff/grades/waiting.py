@@ -33,6 +33,8 @@ class Surroundings:
 
 def waits_of(marks: Marks, run: Run, surroundings: Surroundings) -> list[Wait]:
     """Empty if the marks are final."""
+    if marks.is_excused:
+        return []
     if behind := _why_behind(marks, run):
         return [Wait(Cause.UNGRADED, behind, (_REGRADE,))]
     found = [wait for find in _FINDERS for wait in find(marks, run)]
@@ -60,6 +62,10 @@ def _with_acceptance(wait: Wait, marks: Marks) -> Wait:
 
 def _mark(marks: Marks, name: str) -> Command:
     return Command("mark", (marks.record.student, name, "POINTS"), ("--reason", "WHY"))
+
+
+def _excuse(record: Record) -> Command:
+    return Command("excuse", (record.student,), ("--reason", "WHY"))
 
 
 def _handed_in(marks: Marks) -> Command:
@@ -107,7 +113,7 @@ def _of_the_hand_in(marks: Marks, run: Run) -> Iterator[Wait]:
 
 def _remedies(doubt: Doubt, record: Record) -> tuple[Command, ...]:
     if doubt.cause == Cause.ROSTER:
-        return (Command("grade", (), ("--roster", "ROSTER.csv")),)
+        return (Command("grade", (), ("--roster", "ROSTER.csv")), _excuse(record))
     if doubt.source:
         return (Command("grade", (doubt.source,), ("--student", record.student)),)
     if doubt.cause == Cause.TIME:
@@ -134,7 +140,7 @@ def _without_a_score(marks: Marks, run: Run) -> Wait:
     is_for_groups = run.teams or all(assignment.groups for assignment in run.course.assignments)
     if record.group and not is_for_groups:
         text += " If the roster's groups work together, set `groups = true` in course.toml."
-    return Wait(Cause.MISSING, text + partly, (sent_again,))
+    return Wait(Cause.MISSING, text + partly, (sent_again, _excuse(record)))
 
 
 def _of_the_verdicts(marks: Marks, run: Run) -> Iterator[Wait]:
@@ -150,6 +156,8 @@ def _of_the_verdicts(marks: Marks, run: Run) -> Iterator[Wait]:
         if cause == Cause.VERSIONS:
             files = record.versions.get(names[0], ["FILE"])
             commands = [Command("choose", (record.student, file)) for file in files]
+            if record.uploads.keys() >= set(files):
+                reason += f" {max(files, key=record.uploads.__getitem__)} was uploaded last."
         else:
             commands = [_mark(marks, name) for name in names]
         yield Wait(cause, f"{', '.join(names)}: {reason}", tuple(commands), tuple(names))
@@ -193,6 +201,16 @@ def _of_the_time(marks: Marks, run: Run) -> Iterator[Wait]:
     elif record.late and max(times_given) < min(a.due for a in run.course.assignments if a.due):
         text = f"Canvas says that it was late, but {show_time(max(times_given))} is on time."
         yield Wait(Cause.TIME, text, give_time)
+
+
+def _of_the_partners(marks: Marks, run: Run) -> Iterator[Wait]:
+    """Moodle extends one member's deadline, where the staff often mean the group's."""
+    if not any(timing.days and not timing.is_extended for timing in marks.timings.values()):
+        return
+    for row in (row for row in run.roster if row.extended and row.student in marks.partners):
+        text = f"The hand-in is late, but the partner {row.student} has an extension."
+        extend = Command("extend", (marks.record.student,), ("--until", row.extended))
+        yield Wait(Cause.TIME, text, (extend,))
 
 
 def _of_the_repository(marks: Marks, run: Run) -> Iterator[Wait]:
@@ -299,6 +317,7 @@ _FINDERS: tuple[Callable[[Marks, Run], Iterator[Wait]], ...] = (
     _of_the_verdicts,
     _of_the_open_problems,
     _of_the_time,
+    _of_the_partners,
     _of_the_repository,
     _of_the_decisions,
 )

@@ -88,10 +88,10 @@ def for_canvas(book: Book, everyone: list[Marks]) -> Bundle:
     without = []
     for marks in everyone:
         record = marks.record
-        uploads = {name: number for name, number in record.uploads.items() if number}
+        # Under the name of a PDF or a picture, a report would not open.
+        uploads = {n: number for n, number in record.uploads.items() if number and _can_carry(n)}
         if not uploads:
-            if marks.status != "missing":
-                without.append(marks.who)
+            without.append(marks.who)
             continue
         upload = min(uploads, key=lambda name: (_rank(name), -uploads[name]))
         if record.student in book.run.teams:
@@ -100,9 +100,7 @@ def for_canvas(book: Book, everyone: list[Marks]) -> Bundle:
         suffix = PurePosixPath(upload).suffix.lower()
         file = f"{prefix}_{record.holder}_{uploads[upload]}_report{suffix}"
         bundle.files[file] = _as_a(suffix, marks, book)
-        if suffix not in _BEST_FIRST:
-            bundle.remarks.append(f"{marks.who} gets a text that is named {upload}.")
-    bundle.leave_out(without, "with no file from Canvas (if they have one, `regrade` finds it)")
+    bundle.leave_out(without, "with no upload in Canvas to carry a report (--for mail has them)")
     if book.run.teams:
         bundle.remarks.append(_ONE_FOR_A_GROUP)
     return bundle
@@ -120,9 +118,12 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", name))[:50].strip()
 
 
+def _can_carry(name: str) -> bool:
+    return PurePosixPath(name).suffix.lower() in _BEST_FIRST
+
+
 def _rank(name: str) -> int:
-    suffix = PurePosixPath(name).suffix.lower()
-    return _BEST_FIRST.index(suffix) if suffix in _BEST_FIRST else len(_BEST_FIRST)
+    return _BEST_FIRST.index(PurePosixPath(name).suffix.lower())
 
 
 def _for_the_group(book: Book, own: Marks) -> Marks:

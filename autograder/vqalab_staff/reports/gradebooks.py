@@ -20,7 +20,7 @@ class Grade:
     student: str
     name: str
     origin: str
-    share: float | None  # of the full marks; None while the student waits
+    share: float | None  # of the full marks; None for a student who waits or is excused
 
 
 @dataclass

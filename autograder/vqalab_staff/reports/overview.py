@@ -15,6 +15,7 @@ from vqalab_staff.grades.records import Decision
 from vqalab_staff.grades.waits import Cause, Wait, by_cause
 from vqalab_staff.reports.leaderboard import Leaderboard
 from vqalab_staff.reports.phrases import deadline, mistake_in, what_was_decided
+from vqalab_staff.words import points
 
 _LONGEST_NOTE = 1000  # characters
 _LONGEST_HEADLINE = 300
@@ -54,6 +55,13 @@ class Row:
     parts: dict[str, Part] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # lateness, and the decisions with their reasons
     tags: list[str] = field(default_factory=list)  # what the class report's filters choose by
+
+    @property
+    def standing(self) -> str:
+        """The final total, or why there is none."""
+        if self.final_total is None:
+            return "waiting" if self.waits else "excused"
+        return points(self.final_total)
 
 
 def _row(marks: Marks, page: str) -> Row:
@@ -117,7 +125,8 @@ def _told(decision: Decision) -> str:
 
 
 _FLAGS: dict[str, Callable[[Marks], object]] = {
-    "final": lambda marks: not marks.waits,
+    "final": lambda marks: marks.final_total is not None,
+    "excused": lambda marks: marks.is_excused,
     "waiting": lambda marks: marks.waits,
     "late": lambda marks: marks.is_late,
     "extended": lambda marks: any(timing.is_extended for timing in marks.timings.values()),

@@ -34,7 +34,7 @@ def what_was_decided(decision: Decision) -> str:
 
 def _value_of(decision: Decision) -> str:
     kind, value = decision.kind, decision.value
-    if kind in ("choose", "comment", "accept"):
+    if kind in ("choose", "comment", "accept", "excuse"):
         return ""
     if kind == "hand-in":
         return f"of {value}"

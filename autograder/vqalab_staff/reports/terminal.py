@@ -86,7 +86,7 @@ def summary(book: Book, overview: Overview) -> None:
     folder, run = book.store.folder, book.run
     if len(overview.rows) <= _SMALL_CLASS:
         headings = "Student", "Status", "Exercises", f"Final, of {points(overview.worth)}"
-        table(headings, ((r.who, r.status, r.total, _final(r.final_total)) for r in overview.rows))
+        table(headings, ((r.who, r.status, r.total, r.standing) for r in overview.rows))
         say()
     counts = ", ".join(f"{count} {status}" for status, count in overview.statuses.items())
     if overview.totals:
@@ -104,10 +104,6 @@ def summary(book: Book, overview: Overview) -> None:
     if overview.totals:
         say(f"Confinement: {', '.join(run.confinement) or 'none'}.")
     say(f"Marks: {folder / 'grades.csv'}   Report: {folder / 'class.html'}")
-
-
-def _final(total: float | None) -> str:
-    return "waiting" if total is None else points(total)
 
 
 def waiting(folder: Path, everyone: list[tuple[str, list[Wait]]]) -> None:
@@ -145,7 +141,9 @@ def _commands(commands: Iterable[Command], folder: Path) -> None:
 
 def standing(folder: Path, marks: Marks) -> None:
     """Whether one student is final, and if not, why."""
-    if not marks.waits:
+    if marks.is_excused:
+        say(f"{marks.who} is excused: no mark or report of theirs leaves.", "green")
+    elif not marks.waits:
         say(f"{marks.who} is final, at {points(marks.final_total)}.", "green")
     for wait in marks.waits:
         say(f"{marks.who} is waiting ({wait.cause.value}): {wait.text}", "yellow")
@@ -174,8 +172,11 @@ def student(book: Book, marks: Marks) -> None:
     standing(book.store.folder, marks)
     if not marks.is_scored:
         return
-    graded = [f"Graded from {', '.join(marks.record.files)}"] if marks.record.files else []
-    say("\n".join([*graded, *circumstances(marks), ""]))
+    if marks.status != "graded":  # its parts would only be shares of the mark by hand
+        in_all = _out_of(marks.grand_total, sum(book.run.worth.values()))
+        say("\n".join([f"Marked by hand: {in_all}", *circumstances(marks)]))
+        return
+    say("\n".join([f"Graded from {', '.join(marks.record.files)}", *circumstances(marks), ""]))
     lines = [(v.name, _out_of(v.score, v.max_score), _outcome(marks, v)) for v in marks.verdicts]
     lines += [("", f"{c.points:+g}", c.reason) for c in marks.adjustments + marks.penalties]
     lines.append(("Total", _out_of(marks.total, sum(book.run.course.points.values())), ""))
