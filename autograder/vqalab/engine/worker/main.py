@@ -96,7 +96,7 @@ def _dispatcher(shipped: Shipped, offered: list[str]) -> Dispatcher:
     data = [path for path in shipped.declared if not path.endswith(".py")]
     files, lent = shipped.read([*offered, *data]), LentModules()
     lent.add({path: files.pop(path) for path in filter(is_in_package, offered)})
-    sys.meta_path.insert(0, lent)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, lent)
     sys.modules.update({name: Idle(name) for name in NOTEBOOK_MODULES})
     return Dispatcher(True, provided=files, reach=Reach.of(shipped, offered), lent=lent)
 

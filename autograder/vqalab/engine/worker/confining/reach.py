@@ -64,7 +64,7 @@ class Reach:
                 self._require(inner)
             return module
 
-        builtins.__import__ = importing  # type: ignore[assignment]
+        builtins.__import__ = importing
         try:
             yield
         finally:

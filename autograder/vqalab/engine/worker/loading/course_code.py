@@ -45,7 +45,8 @@ def helpers_importable(
         def find_spec(self, name: str, *_: object) -> object:
             if name not in names:
                 return None
-            return importlib.machinery.ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+            is_package = name in packages or paths[name].endswith("/__init__.py")
+            return importlib.machinery.ModuleSpec(name, self, is_package=is_package)  # type: ignore[arg-type]
 
         def create_module(self, _: object) -> None:
             return None

@@ -32,7 +32,8 @@ class LentModules:
             return None
         if not any(f"{lent}.".startswith(f"{name}.") for lent in self._paths):
             raise WithheldModule.named(name)
-        return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+        is_package = self._paths.get(name, "/__init__.py").endswith("/__init__.py")
+        return ModuleSpec(name, self, is_package=is_package)  # type: ignore[arg-type]
 
     def create_module(self, _: object) -> None:
         return None
