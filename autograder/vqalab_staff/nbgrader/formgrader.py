@@ -231,8 +231,10 @@ def _stands(marks: Marks, key: str, entry: Any) -> bool:
 def _display(book: Book, assignment: Assignment, marks: Marks, submitted: Submitted) -> Fields:
     """The cells' scores less the penalty come to the assignment's total."""
     fields: Fields = {}
+    # A hand-in that could not be graded has no scores until all its parts are marked.
+    scores = {name: decision.value for name, decision in marks.by_hand.items()} | marks.scores
     for name in points_of(assignment):
-        score, extra = marks.scores.get(name), submitted.entries.get(f"extra:{name}", 0)
+        score, extra = scores.get(name), submitted.entries.get(f"extra:{name}", 0)
         fields[f"auto:{name}"] = None if score is None else round(score - extra, _DECIMALS)
         fields[f"waits:{name}"] = score is None or marks.waits_on(name)
         cell = name if name in assignment.open_problems else _CODE_CELL + name
