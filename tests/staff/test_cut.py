@@ -47,6 +47,7 @@ def old_kit(out, assignments, last="ba9876543210"):
     write(out, {KIT_FILE: zipped({KIT_FOLDER + STAMP_FILE: stamp.to_bytes()})})
 
 
+@pytest.mark.slow
 def test_a_plain_release_in_a_fresh_clone_keeps_the_cut(tmp_path):
     first, clone = tmp_path / "first", tmp_path / "clone"
     course_of(first, "a1", "a2")

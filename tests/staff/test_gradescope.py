@@ -16,6 +16,8 @@ from support import solution_text, with_answer
 from vqalab_staff.archives import write_folder, zipped
 from vqalab_staff.release.bundles import gradescope_archive
 
+pytestmark = pytest.mark.slow
+
 LESSON = solution_text(A2)
 ENDLESS = "def attention_entropy(p):\n    while True:\n        pass"
 CRASHING = "def attention_entropy(p):\n    import os\n    os._exit(1)"

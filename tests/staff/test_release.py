@@ -22,6 +22,8 @@ from vqalab_staff.release.build import build, verify
 from vqalab_staff.release.bundles import STAFF, student_kit, templates
 from vqalab_staff.release.notebooks import generate
 
+pytestmark = pytest.mark.slow
+
 LESSON = solution_text(A2)
 ANSWER = "torch.tanh(self.W_I(v) + self.W_Q(u).unsqueeze(1))"
 

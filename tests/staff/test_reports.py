@@ -303,8 +303,7 @@ def test_the_class_page_says_who_is_waiting_and_why(messy, page):
 
 def test_a_common_mistake_is_not_explained_by_one_students_versions(messy, page):
     page.goto((messy / "class.html").as_uri())
-    headline = result(messy, "late")["exercises"][0]["message"].splitlines()[0]
-    assert headline in page.inner_text("#mistakes")
+    assert "your ranks start at 0" in page.inner_text("#mistakes")
 
 
 def test_the_class_page_has_the_comments_and_counts_one_day(messy, page):

@@ -130,6 +130,7 @@ def root(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_no_part_of_a_release_holds_them(root):
     assert "earn all 6 points" in staff("release", "--course", root, "--out", root / "dist")
     files = read_folder(root, "assignments") | read_folder(root, "release")

@@ -15,6 +15,8 @@ from vqalab_staff.lessons.weeks import through
 from vqalab_staff.release.build import build
 from vqalab_staff.release.history import History, read_history
 
+pytestmark = pytest.mark.slow
+
 LIST_CHECKS = """
 import json
 from vqalab.engine.facade import load_course
