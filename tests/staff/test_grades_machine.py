@@ -289,6 +289,7 @@ class Grading(RuleBasedStateMachine):
         self.made = present
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("quick_judge")
 def test_only_the_models_final_marks_leave_and_no_file_is_lost():
     options = {"stateful_step_count": 20, "suppress_health_check": list(HealthCheck)}

@@ -35,7 +35,7 @@ from vqalab_staff.nbgrader.filing import open_gradebook
 from vqalab_staff.release.build import register
 from vqalab_staff.release.notebooks import generate
 
-pytestmark = pytest.mark.usefixtures("quick_judge")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_judge")]
 
 COURSE = f"""
 [late]

@@ -20,7 +20,7 @@ from vqalab.engine.facade import load_course
 from vqalab_staff.archives import write_folder
 from vqalab_staff.release.notebooks import generate
 
-pytestmark = pytest.mark.usefixtures("quick_judge")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_judge")]
 
 FINAL = {"s1": 8, "s2": 9, "s3": 11, "s4": 6.5, "s5": 4}
 

@@ -116,7 +116,7 @@ def test_each_command_that_is_offered_settles_its_cause(out, tmp_path):
         "POINTS": 2,
         "YYYY-MM-DD HH:MM": ON_TIME,
         "ROSTER.csv": tmp_path / "all.csv",
-        "FOLDER": tmp_path / "by-mail",
+        "NEW_SUBMISSIONS": tmp_path / "by-mail",
     }
     offered = [(s, wait, c) for s in CAUSES for wait in waits(out, s) for c in wait.commands]
     assert len(offered) == 16
@@ -325,6 +325,7 @@ main()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writes", range(4))
 def test_a_killed_import_leaves_no_report_at_odds_with_the_decisions(out, tmp_path, writes):
     staff("answers", out, sheet := tmp_path / "answers.csv")

@@ -129,7 +129,7 @@ def _without_a_score(marks: Marks, run: Run) -> Wait:
         faults = [doubt.text for doubt in record.doubts if doubt.cause == Cause.UNGRADED]
         text = " ".join(faults) or "The grader failed, not the student."
         return Wait(Cause.UNGRADED, text + partly, (_REGRADE, by_hand))
-    sent_again = Command("grade", ("FOLDER",), ("--student", record.student))
+    sent_again = Command("grade", ("NEW_SUBMISSIONS",), ("--student", record.student))
     if record.status == "unreadable":
         return Wait(Cause.UNREADABLE, " ".join(record.notes) + partly, (by_hand, sent_again))
     for timing in marks.timings.values():
