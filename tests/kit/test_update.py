@@ -35,7 +35,7 @@ from vqalab.kit.update import update
 from vqalab_staff.archives import read_folder, write_folder, zipped
 from vqalab_staff.cli import app
 from vqalab_staff.intake.unpack import read_hand_in
-from vqalab_staff.lessons.terms import current_terms
+from vqalab_staff.release.stamping import current_terms
 
 RULES, CORRECTED = "    Rules: ", "    A corrected docstring.\n\n    Rules: "
 KILLED_AT_A_LESSON = """
@@ -170,7 +170,7 @@ def test_an_untouched_kit_becomes_the_new_one(kits, tmp_path):
 
 
 def test_it_says_what_changed_and_keeps_a_backup(kit, kits):
-    edit(kit, "vqalab/cli.py", "import json", "import json  # mine")
+    edit(kit, "vqalab/cli.py", "import typer", "import typer  # mine")
     edit(kit, "README.md", "## Debugging", "## Debugging, with my notes")
     before = visible(kit)
     said, is_complete = update(kits[2], kit)

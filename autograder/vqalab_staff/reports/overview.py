@@ -15,6 +15,7 @@ from vqalab_staff.grades.records import Decision
 from vqalab_staff.grades.waits import Cause, Wait, by_cause
 from vqalab_staff.reports.leaderboard import Leaderboard
 from vqalab_staff.reports.phrases import deadline, mistake_in, what_was_decided
+from vqalab_staff.words import points
 
 _LONGEST_NOTE = 1000  # characters
 _LONGEST_HEADLINE = 300
@@ -54,6 +55,13 @@ class Row:
     parts: dict[str, Part] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # lateness, and the decisions with their reasons
     tags: list[str] = field(default_factory=list)  # what the class report's filters choose by
+
+    @property
+    def standing(self) -> str:
+        """The final total, or why there is none."""
+        if self.final_total is None:
+            return "waiting" if self.waits else "excused"
+        return points(self.final_total)
 
 
 def _row(marks: Marks, page: str) -> Row:
@@ -117,7 +125,8 @@ def _told(decision: Decision) -> str:
 
 
 _FLAGS: dict[str, Callable[[Marks], object]] = {
-    "final": lambda marks: not marks.waits,
+    "final": lambda marks: marks.final_total is not None,
+    "excused": lambda marks: marks.is_excused,
     "waiting": lambda marks: marks.waits,
     "late": lambda marks: marks.is_late,
     "extended": lambda marks: any(timing.is_extended for timing in marks.timings.values()),
@@ -182,7 +191,8 @@ class Overview:
         mistake = mistake_in(verdict)
         row.tags.append(f"{name}:mistake:{mistake}")
         self._makers[name, mistake].append(row)
-        self._headlines.setdefault((name, mistake), verdict.headline[:_LONGEST_HEADLINE])
+        if verdict.check != "one version":  # that headline names one student's files
+            self._headlines.setdefault((name, mistake), verdict.headline[:_LONGEST_HEADLINE])
 
     @property
     def weakest_confinement(self) -> Confinement:
@@ -233,4 +243,4 @@ class Overview:
     def mistakes(self) -> list[tuple[str, str, str, list[Row]]]:
         """(exercise, mistake, one student's message, who made it), the commonest first."""
         keys = sorted(self._makers, key=lambda key: -len(self._makers[key]))
-        return [(*key, self._headlines[key], self._makers[key]) for key in keys]
+        return [(*key, self._headlines.get(key, ""), self._makers[key]) for key in keys]

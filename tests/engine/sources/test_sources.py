@@ -36,7 +36,7 @@ def courses(tmp_path_factory):
 @pytest.fixture(params=["loop reference", "solution", "recording", "stored recording"])
 def exercise(request, course, courses):
     if request.param == "loop reference":
-        return catalogue_of(course).exercises["option_logprobs"]
+        return catalogue_of(course).exercises["affinity"]
     return catalogue_of(courses[request.param]).exercises["centre"]
 
 
@@ -60,9 +60,7 @@ def test_a_typical_case_has_gradients_and_independent_rows(exercise, typical):
 
 
 def test_probes_tell_each_mistake_from_a_right_answer(exercise, typical):
-    failing = replace(typical.recipe, regime="huge")  # some mistakes show in that regime alone
-    probes = [Case(exercise, recipe) for recipe in exercise.source.probes(failing)]
-    probes = [case for case in probes if case.is_usable]
+    probes = [Case(exercise, recipe) for recipe in exercise.source.probes(typical.recipe)]
     assert len(probes) >= 3 and exercise.mistakes
     for mistake in exercise.mistakes:
         assert not all(behaves_like(mistake, case, case.solved.results) for case in probes)
