@@ -170,7 +170,7 @@ def test_an_untouched_kit_becomes_the_new_one(kits, tmp_path):
 
 
 def test_it_says_what_changed_and_keeps_a_backup(kit, kits):
-    edit(kit, "vqalab/cli.py", "import json", "import json  # mine")
+    edit(kit, "vqalab/cli.py", "import typer", "import typer  # mine")
     edit(kit, "README.md", "## Debugging", "## Debugging, with my notes")
     before = visible(kit)
     said, is_complete = update(kits[2], kit)

@@ -132,8 +132,8 @@ def test_the_whole_round_gives_the_marks_of_grade(tmp_path):
     run(root, "vqalab_staff.cli", "grade", "submitted", "--out", "grades", "--nbgrader", ".")
     assert read_folder(root / "submitted") == handed_in
     for student, scores in expected.items():
-        verdicts = Result.from_json(result(root / "grades", student)).verdicts
-        assert {verdict.name: verdict.score for verdict in verdicts} == scores
+        found = result(root / "grades", student)
+        assert {v["name"]: v["score"] for v in found["exercises"] + found["gates"]} == scores
     assert causes(root / "grades") == {"empty": ["not-started"]}
     assert exported(root).items() >= {"perfect": "18.5", "partial": "12.75", "empty": ""}.items()
     staff("accept", root / "grades", "empty")
@@ -212,7 +212,7 @@ def test_manual_marks_survive_a_regrade_and_a_new_release(released, quick_judge)
     hand_in(root, "ada", {"essay.txt": "No code."})
     assert grades_of(root, "ada") == dict.fromkeys(scores, 0) | {"how_many_hops": 2.5}
     assert grades_of(root, "ada", "needs_manual_grade")["SANLayer"]
-    assert causes(out) == {"ada": ["unreadable", "decision"]}
+    assert causes(out) == {"ada": ["unreadable"]}
 
 
 def test_code_from_the_script_and_prose_from_the_notebook_meet_in_formgrader(released):

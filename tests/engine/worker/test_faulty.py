@@ -153,12 +153,11 @@ def test_cheating_earns_nothing(judge, code):
 
 
 def test_hard_coding_the_public_cases_earns_nothing(judge, public_judge):
-    table = {
-        (case.draw.arrays["scores"].tobytes(), case.draw.arrays["gt"].tobytes()): case.expected[
-            0
-        ].tolist()
-        for case in public_suite().plan("gt_rank").cases
-    }
+    cases = public_suite().plan("gt_rank").cases
+    keys = [
+        tuple(case.inputs.arrays[name].tobytes() for name in ("scores", "gt")) for case in cases
+    ]
+    table = {key: case.expected.results[0].tolist() for key, case in zip(keys, cases, strict=True)}
     answer = f"""
         TABLE = {table}
         def gt_rank(scores, gt, pessimistic=False):
