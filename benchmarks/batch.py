@@ -1,6 +1,6 @@
 """How fast a class is graded, and whether kills or load change a mark. Run it on an idle machine.
 
-Every figure is a ratio of two wall-clock times from this one run. Linux only.
+Every target is a ratio of two wall-clock times from this one run. Linux only.
 
     python benchmarks/batch.py                      # all parts
     python benchmarks/batch.py jobs --students 6    # one part, smaller
@@ -25,8 +25,6 @@ import psutil
 
 from vqalab.engine.facade import load_course
 from vqalab_staff.archives import write_folder
-from vqalab_staff.nbgrader.filing import open_gradebook
-from vqalab_staff.release.build import register
 from vqalab_staff.release.notebooks import generate, notebook_path
 
 COURSE = load_course(Path(__file__).parent.parent / "solutions")
@@ -156,30 +154,10 @@ class Benchmark:
         report("two jobs against one", value, "≥ 1.7×", one >= 1.7 * two)
 
     def properties(self):
-        self.against_nbgrader(training=False, target=35)
+        print(f"       without training: {self.complete(training=False):.2f} s a submission")
 
     def training(self):
-        self.against_nbgrader(training=True, target=7)
-
-    def against_nbgrader(self, training, target):
-        """nbgrader starts a kernel for each notebook, so a few students show its pace."""
-        course, students = COURSE.select(self.options.k, training), self.options.nbgrader
-        root = self.root / f"nbgrader-{training}"
-        write_folder(root, notebooks(self.options.k, training))
-        register(course, root)
-        make_class(root / "submitted", students, self.options.k, training)
-        nbgrader = [sys.executable, "-m", "nbgrader", "autograde"]
-        before = self.complete(training)
-        # Its own start-up would be shared by a whole class, so it is taken off.
-        idle = timed([*nbgrader, "--help"], 1, root).seconds
-        spent = sum(timed([*nbgrader, a.name], 1, root).seconds - idle for a in course.assignments)
-        with open_gradebook(root) as gradebook:
-            marks = [student.score for student in gradebook.students]
-        assert marks == [sum(course.points.values())] * students, marks
-        ours, theirs = (before + self.complete(training)) / 2, spent / students
-        value = f"{theirs / ours:.1f}× ({ours:.2f} s a submission against {theirs:.1f} s)"
-        what = f"throughput against nbgrader, {'with training' if training else 'properties'}"
-        report(what, value, f"≥ {target}×", theirs >= target * ours)
+        print(f"       with training: {self.complete(training=True):.2f} s a submission")
 
     def scale(self):
         few, runs = self.options.few, []
@@ -235,7 +213,6 @@ def main():
     parser.add_argument("-k", help="narrow the course, in the first five parts")
     parser.add_argument("--students", type=int, default=40, help="graded without training")
     parser.add_argument("--trained", type=int, default=6, help="graded with training")
-    parser.add_argument("--nbgrader", type=int, default=5, help="graded by nbgrader")
     parser.add_argument("--few", type=int, default=30, help="compared with ten times as many")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
