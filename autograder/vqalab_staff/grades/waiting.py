@@ -61,11 +61,13 @@ def _with_acceptance(wait: Wait, marks: Marks) -> Wait:
 
 
 def _mark(marks: Marks, name: str) -> Command:
-    return Command("mark", (marks.record.student, name, "POINTS"), ("--reason", "WHY"))
+    overrules = any(verdict.name == name for verdict in marks.verdicts)
+    options = ("--reason", "WHY") if overrules else ()
+    return Command("mark", (marks.record.student, name, "POINTS"), options)
 
 
 def _excuse(record: Record) -> Command:
-    return Command("excuse", (record.student,), ("--reason", "WHY"))
+    return Command("excuse", (record.student,))
 
 
 def _handed_in(marks: Marks) -> Command:
