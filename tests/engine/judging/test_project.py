@@ -77,6 +77,7 @@ def off_by(error):
 
 
 LESSON = answer().replace("y):\n", "y):\n    ### BEGIN SOLUTION\n", 1) + "    ### END SOLUTION\n"
+LESSON += "\nimport toy\n"  # so that answers are offered it
 
 
 def toy_course(folder, checks=CHECKS, settings=SETTINGS, lesson=LESSON):

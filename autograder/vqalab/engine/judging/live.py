@@ -88,7 +88,7 @@ class _LiveHost(Host):
         """The staff also try what an author has written, which may use all of the course."""
         super().__init__(course)
         shipped = Shipped(course.folder)
-        self._reach = Reach.of(shipped, shipped.offered) if is_for_students else Reach(set(), set())
+        self._reach = Reach.of(shipped, shipped.offered) if is_for_students else Reach()
         self.dispatcher = Dispatcher(disposable=False)
         self._stand_ins = catalogue_of(course).stand_ins
         self._undo = contextlib.ExitStack()

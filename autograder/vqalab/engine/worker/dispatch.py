@@ -53,7 +53,7 @@ class Dispatcher:
         lent: LentModules | None = None,
     ) -> None:
         self.provided = dict(provided or {})  # of the course's declared files
-        self._course_reach = self._reach = reach or Reach(set(), set())
+        self._reach = reach or Reach()
         self._lent = lent or LentModules()
         self._server = ObjectServer()
         self.disposable, self.root = disposable, root and root.resolve()
@@ -71,7 +71,7 @@ class Dispatcher:
         if request["do"] == "load":
             paths = [path for files in request["programs"].values() for path, _ in files]
             own = {name for path in paths for name in importable_names(path)}
-            self._reach = self._course_reach.beside(own)
+            self._reach = self._reach.beside(own)
         with uncompiled(), self._reach.over_imports(is_students):
             if request["do"] == "bundle":
                 return self._handle_all(wire.unbundle((request, arrays)))

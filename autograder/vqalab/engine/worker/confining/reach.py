@@ -8,8 +8,8 @@ import builtins
 import contextlib
 import os
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,24 +28,29 @@ class WithheldFile(PermissionError):
     """One of the kit's."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Reach:
-    packages: set[str]  # of what ships, by their top-level names
-    modules: set[str]  # those in them that are offered
+    """With no arguments, it withholds nothing."""
+
+    packages: Set[str] = frozenset()  # of what ships, by their top-level names
+    offered: Set[str] = frozenset()  # modules in them
+    declared: Set[str] = frozenset()  # the modules that lie beside the lessons
+    own: Set[str] = frozenset()  # top-level names under which the student has handed in code
 
     @classmethod
     def of(cls, shipped: Shipped, offered: Collection[str]) -> "Reach":
-        modules = {module_of(path) for path in offered if path.endswith(".py")}
-        # A folder without an `__init__.py` is a package too.
-        folders = {module.partition(".")[0] for module in modules}
-        return cls(shipped.packages, {PACKAGE, *NOTEBOOK_MODULES, *modules, *folders})
-
-    def withholds(self, module: str) -> bool:
-        return module.partition(".")[0] in self.packages and module not in self.modules
+        always = {PACKAGE, *NOTEBOOK_MODULES}
+        return cls(shipped.packages, always | _modules(offered), _modules(shipped.declared))
 
     def beside(self, own: Collection[str]) -> "Reach":
-        """For a hand-in with modules of these names. They are the student's, whatever ships."""
-        return Reach(self.packages - (set(own) - {PACKAGE}), self.modules)
+        return replace(self, own=set(own) - {PACKAGE})
+
+    def withholds(self, module: str) -> bool:
+        package = module.partition(".")[0]
+        if package not in self.packages or package in self.own:
+            return False
+        # A package is passed through on the way to what it offers.
+        return not any(f"{each}.".startswith(f"{module}.") for each in self.offered)
 
     @contextlib.contextmanager
     def over_imports(self, is_students: Callable[[str], bool]) -> Iterator[None]:
@@ -58,10 +63,14 @@ class Reach:
             is_shipped = not level and name.partition(".")[0] in self.packages
             if not (is_shipped and is_students(sys._getframe(1).f_code.co_filename)):
                 return usual(name, globals, locals, fromlist, level)
-            self._require(name)
-            module = usual(name, globals, locals, fromlist, level)
-            for inner in sys.modules.keys() & {f"{name}.{each}" for each in fromlist or ()}:
-                self._require(inner)
+            inner = [f"{name}.{each}" for each in fromlist or ()]
+            self._refuse(filter(self.withholds, [name]))
+            try:
+                module = usual(name, globals, locals, fromlist, level)
+            except ImportError:  # as when an edited helper imports one that is left out
+                self._refuse((self.declared & {name, *inner}) - {*sys.modules, *self.offered})
+                raise
+            self._refuse(filter(self.withholds, sys.modules.keys() & inner))
             return module
 
         builtins.__import__ = importing
@@ -70,10 +79,13 @@ class Reach:
         finally:
             builtins.__import__ = usual
 
-    def _require(self, module: str) -> None:
-        leads_on = any(each.startswith(f"{module}.") for each in self.modules)
-        if self.withholds(module) and not leads_on:
-            raise WithheldModule.named(module)
+    def _refuse(self, modules: Iterable[str]) -> None:
+        if found := sorted(modules):
+            raise WithheldModule.named(found[-1])
+
+
+def _modules(paths: Iterable[str]) -> set[str]:
+    return {module_of(path) for path in paths if path.endswith(".py")}
 
 
 def close_folders(closed: Sequence[Path], but: Sequence[Path]) -> None:
