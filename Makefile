@@ -16,7 +16,7 @@ NARROW := $(if $(ONLY),-k "$(ONLY)")
 # The example class has work from every assignment. A real one has handed in one of them.
 GRADED := $(or $(NARROW),$(if $(filter file,$(origin SUBMISSIONS)),-k all))
 
-.PHONY: grade seed test release check lint mutants claims bench machines setup
+.PHONY: grade seed test release check quick lint mutants claims bench machines setup
 
 grade: $(READY) ## Grade SUBMISSIONS with the hidden suite, into COURSE's build/grades
 	$(BIN)/vqalab-staff grade "$(SUBMISSIONS)" $(CHOSEN) --out "$(COURSE)/build/grades" $(GRADED) $(ARGS)
@@ -32,6 +32,9 @@ release: $(READY) ## Regenerate assignments/ and release/; write the archives to
 
 check: lint ## Linter, type checker and the project's tests
 	$(BIN)/pytest -q -n 2 --dist loadfile --durations 10
+
+quick: $(READY) ## The tests that are not marked slow
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -22,6 +22,8 @@ from vqalab_staff.release import audit
 from vqalab_staff.release.notebooks import generate
 from vqalab_staff.release.soundness import refuse_unsound
 
+pytestmark = pytest.mark.slow
+
 COSTLY = {"fit", "Mended", "Answerer", "Block", "MultiHeadAttention"}
 CHEAP = [name for name in course().exercises if name not in COSTLY]
 UNSCALED = (" / math.sqrt(q.shape[-1])", "")

@@ -47,6 +47,7 @@ def test_in_a_kit_no_path_means_notebooks_too(vqalab, tmp_path, monkeypatch):
     assert status == 0 and "notebooks/a4_ranking.ipynb" in out
 
 
+@pytest.mark.slow
 def test_the_solutions_earn_full_marks(vqalab, tmp_path):
     status, out, _ = vqalab(SOLUTIONS, "--json", tmp_path / "result.json")
     stored = json.loads((tmp_path / "result.json").read_text())
@@ -122,6 +123,7 @@ def test_colour_follows_no_color(vqalab, monkeypatch, setting, coloured):
     assert ("\x1b[33m" in vqalab()[1]) == coloured
 
 
+@pytest.mark.slow
 def test_watch_checks_again_after_a_save(tmp_path):
     (file := tmp_path / "a2.py").write_text(OVER_BATCH)
     command = [sys.executable, "-m", "vqalab", "test", tmp_path, "-k", "SANLayer", "--watch"]
@@ -142,6 +144,7 @@ def test_watch_checks_again_after_a_save(tmp_path):
     assert watcher.returncode == 0
 
 
+@pytest.mark.slow
 def test_pytest_runs_the_same_checks_and_opens_a_debugger_in_the_answer(tmp_path):
     (tmp_path / "course.toml").write_bytes((SOLUTIONS / "course.toml").read_bytes())
     raising = "def attention_entropy(p):\n    clue = 6 * 7\n    return p.sum(dim=5)"

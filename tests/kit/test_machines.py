@@ -28,6 +28,7 @@ def kit(tmp_path_factory):
     return unzip(staff.release("a1"), tmp_path_factory.mktemp("Études 1"))
 
 
+@pytest.mark.slow
 def test_a_worker_starts_from_a_python_behind_a_link(tmp_path):
     (tmp_path / "python").symlink_to(Path(sys.base_prefix).resolve())
     (tmp_path / "a4.py").write_text(IMPORTS + solution_of("gt_rank"))
@@ -50,6 +51,7 @@ def test_a_worker_starts_from_a_python_behind_a_link(tmp_path):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_a_hint_survives_a_pipe_that_lacks_its_symbols(tmp_path, repo):
     (tmp_path / "a2.py").write_text(IMPORTS + edited("SANLayer", "attended + u", "attended"))
     test = ["-m", "vqalab", "test", tmp_path, "-k", "SANLayer", "--json", tmp_path / "result.json"]
@@ -117,12 +119,14 @@ def test_where_there_is_no_torch_the_student_is_sent_to_colab(
     assert told in said and "Colab" in said
 
 
+@pytest.mark.slow
 def test_the_doctor_finds_nothing_wrong_with_a_good_kit(kit):
     done = run_in(kit, "-m", "vqalab", "doctor")
     assert done.returncode == 0 and done.stdout.endswith("No problem found.\n")
     assert "kit 1 (" in done.stdout and "worker     starts" in done.stdout
 
 
+@pytest.mark.slow
 def test_the_doctor_works_where_nothing_else_does(kit, tmp_path):
     (tmp_path / "torch.py").write_text("raise OSError('DLL load failed')")
     module = kit / "vqalab/pytest_checks.py"

@@ -91,6 +91,7 @@ def edit(kit, name, old, new):
     (kit / name).write_text(text.replace(old, new, 1), encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_term_with_three_updates_one_of_them_killed(staff, kits, tmp_path, hidden_judge):
     kit = unzip(kits[0], tmp_path / "Études 1")
     solve_script(kit, A1)
@@ -126,6 +127,7 @@ class Killed(BaseException):
     pass
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_write_loses_nothing_and_the_next_run_ends_the_same(
     kit, kits, tmp_path, monkeypatch
 ):
@@ -257,6 +259,7 @@ def test_a_kit_of_the_first_release_takes_an_update_with_python_alone(kits, tmp_
     assert run_in(kit, "-S", "-m", "vqalab", "update", kits[3]).stdout.endswith("is new.\n")
 
 
+@pytest.mark.slow
 def test_the_report_says_when_an_old_kit_may_explain_a_lost_mark(staff, kit, tmp_path):
     edit(kit, SCRIPT, answers_of(A1)[0], "return embedding[tokens]")
     assert run_in(kit, "-m", "vqalab", "submit").returncode == 0

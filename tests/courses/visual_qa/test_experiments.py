@@ -49,6 +49,7 @@ def test_without_a_name_it_lists_them_all(run):
     assert all(f"  {name} " in listing for name in EXPERIMENTS)
 
 
+@pytest.mark.slow
 def test_every_experiment_prints_its_table_and_writes_csv_and_figures(run, tmp_path):
     printed, out = run("all"), tmp_path / "out"
     for name in EXPERIMENTS:

@@ -19,6 +19,8 @@ from vqalab.visual_qa.gates.pretrained import WEIGHTS
 from vqalab.visual_qa.gates.pretraining import pretrain
 from vqalab.visual_qa.gates.training import train_and_predict
 
+pytestmark = pytest.mark.slow
+
 SEED = 2**70 + 1
 
 

@@ -16,6 +16,8 @@ from support import REPO, SOLUTIONS, solution_text
 from vqalab.engine.worker.loading.loader import _PRELUDE
 from vqalab_staff.lessons.stubs import make_stub
 
+pytestmark = pytest.mark.slow
+
 LESSONS = sorted(path.stem for path in SOLUTIONS.glob("a[1-6]*.py"))  # not those for practice
 # benchmarks/notebooks.py runs the lessons at full length. Here, two steps of training and a few
 # validation scenes show that a cell works.

@@ -25,6 +25,8 @@ from vqalab.visual_qa.photos.collection import read_collection
 from vqalab.visual_qa.photos.dataset import Photos
 from vqalab.visual_qa.photos.features import extract
 
+pytestmark = pytest.mark.slow
+
 MODELS = ["Question only", "iBOWIMG", "LSTM + image", "SAN", "HieCoAtt"]
 # The command's tests run the real backbone. Here a kernel is spared the seconds of loading it.
 BRIEF = """

@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 from support import SOLUTIONS
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")]
 SET_UP = """
 from vqalab.lesson import Lab, explore
 lab = Lab({})  # its parts come from the files beside the notebook
@@ -48,9 +48,10 @@ SETTINGS = {
 }
 
 
-@pytest.fixture
-def jupyter(tmp_path):
-    """The address of a JupyterLab of our own that serves tmp_path/work, and its token."""
+@pytest.fixture(scope="module")
+def jupyter(tmp_path_factory):
+    """The address of a JupyterLab of our own, its token, and the folder that it serves."""
+    tmp_path = tmp_path_factory.mktemp("jupyter")
     shutil.copytree(SOLUTIONS, tmp_path / "work")
     for plugin, values in SETTINGS.items():
         file = tmp_path / "settings" / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
@@ -81,7 +82,7 @@ def jupyter(tmp_path):
             assert server.poll() is None, "JupyterLab did not start"
             time.sleep(0.2)
         info = json.loads(next(tmp_path.glob("runtime/jpserver-*.json")).read_text())
-        yield info["url"], info["token"]
+        yield info["url"], info["token"], tmp_path / "work"
     finally:
         server.terminate()
         server.wait()
@@ -116,28 +117,29 @@ def page():
         yield page
 
 
-def open_and_run(page, jupyter, folder, sources):
+def open_and_run(page, jupyter, name, sources):
     notebook = nbformat.v4.new_notebook(
         cells=[nbformat.v4.new_code_cell(source) for source in sources],
         metadata={"kernelspec": {"name": "python3", "display_name": "Python 3"}},
     )
-    nbformat.write(notebook, folder / "work" / "widgets.ipynb")
-    page.goto(f"{jupyter[0]}lab/tree/widgets.ipynb?token={jupyter[1]}")
+    address, token, folder = jupyter
+    nbformat.write(notebook, folder / f"{name}.ipynb")
+    page.goto(f"{address}lab/workspaces/{name}/tree/{name}.ipynb?token={token}")
     page.get_by_text("| Idle").wait_for()
     page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
     return page.locator(".jp-CodeCell")
 
 
-def test_moving_any_control_changes_the_picture(jupyter, page, tmp_path):
-    cells = open_and_run(page, jupyter, tmp_path, [SET_UP, *WIDGETS])
+def test_moving_any_control_changes_the_picture(jupyter, page):
+    cells = open_and_run(page, jupyter, "controls", [SET_UP, *WIDGETS])
     for number in range(1, len(WIDGETS) + 1):
         move_every_control(page, cells.nth(number))
     assert page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count() == 0
 
 
-def test_a_chart_follows_a_reload_and_a_changed_constant(jupyter, page, tmp_path):
+def test_a_chart_follows_a_reload_and_a_changed_constant(jupyter, page):
     sources = ["SCALE = 1", ANSWER_WITH_A_CONSTANT, "explore.accuracy_by_type(lab, 'ibowimg')"]
-    cells = open_and_run(page, jupyter, tmp_path, sources)
+    cells = open_and_run(page, jupyter, "reload", sources)
     constant, chart = cells.first, cells.last
     picture = chart.locator("img.widget-image")
     picture.wait_for()

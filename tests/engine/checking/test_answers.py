@@ -11,6 +11,8 @@ from support import answer_file, listed_answers, solution_of, verdict_of
 from vqalab.engine.facade import LiveJudge, assemble, public_suite
 from vqalab.visual_qa.exercises import EXERCISES
 
+pytestmark = pytest.mark.slow
+
 RIGHT = listed_answers("blind_right.py.txt") + listed_answers("styles_right.py.txt")
 RIGHT += [(name, "the solution", solution_of(name)) for name in EXERCISES]
 WRONG = listed_answers("blind_wrong.py.txt")

@@ -8,6 +8,8 @@ from equivalent_mutants import EQUIVALENT
 from mutation import all_mutants, is_equivalent, survives
 from vqalab.visual_qa.exercises import EXERCISES
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def mutants(course):

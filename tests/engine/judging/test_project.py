@@ -155,6 +155,7 @@ def test_what_goes_wrong_is_told(mark, body, status, says):
     assert verdict.file == "p1_line.py"
 
 
+@pytest.mark.slow
 def test_an_endless_training_is_stopped_and_a_person_is_told(mark):
     verdict = mark(answer("while True: pass"))
     assert (verdict.status, verdict.score) == ("timeout", 0)
@@ -338,6 +339,7 @@ def test_gradescope_gets_a_leaderboard_from_the_recording(course, tmp_path):
     assert results["leaderboard"] == [{"name": "fit_line: error", "value": 0.3, "order": "asc"}]
 
 
+@pytest.mark.slow
 def test_a_class_has_a_leaderboard_that_only_the_staff_see(tmp_path):
     root, out = tmp_path / "course", tmp_path / "out"
     course = toy_course(root)
@@ -372,6 +374,7 @@ def test_a_class_has_a_leaderboard_that_only_the_staff_see(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_the_transformers_project_holds_its_pairs_out():
     course = load_course(REPO / "courses/transformers")
     spec = catalogue_of(course).gates["train_model"]

@@ -41,6 +41,7 @@ def second_after(judge, first, second):
     return judge.verdict(submission, SECOND)
 
 
+@pytest.mark.slow
 def test_one_worker_serves_a_right_hand_in_and_no_classmate(judge, workers):
     for students in (1, 2):
         result = judge.grade(read_submission(SOLUTIONS, judge.course))
@@ -92,6 +93,7 @@ def test_a_fault_within_a_bundle_gets_the_verdict_that_it_gets_alone(judge, faul
     assert shared == second_after(judge, "", doing(SECOND, fault))
 
 
+@pytest.mark.slow
 def test_the_compiler_is_imported_only_for_an_answer_that_uses_it(course, monkeypatch):
     monkeypatch.setenv("VQALAB_START", "spawn")  # the tests' warm parent has it already
     is_absent = "import sys; assert 'torch._dynamo.eval_' + 'frame' not in sys.modules"

@@ -11,6 +11,8 @@ import pytest
 from staff_support import RIGHT, UNTOUCHED, WRONG_METRICS, a4, result, rows, staff, write, zipped
 from support import REPO, with_answer
 
+pytestmark = pytest.mark.slow
+
 RANK, METRICS = ("def " + text.strip() for text in WRONG_METRICS.split("\ndef ")[1:])
 STUBS = (REPO / "assignments" / "a4_ranking.py").read_text(encoding="utf-8")
 RELEASED = (REPO / "release" / "a4_ranking" / "a4_ranking.ipynb").read_text(encoding="utf-8")

@@ -63,6 +63,7 @@ def test_feedback_says_only_what_it_has_shown(judge, case, says, never_says):
     assert never_says not in message.partition("Inputs:")[0 if case != "mask-not-shown" else 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_the_grader_agrees_with_real_python_and_ipython(public_judge, seed):
     is_right, verdict, files = forms.compare(public_judge, seed)
@@ -133,6 +134,7 @@ def test_of_a_solved_lesson_only_the_answers_run(course):
             assert list(other_readings(program, name)) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [["test", ".", "-k", "gt_rank"], ["submit"]])
 def test_the_student_is_warned_before_handing_in(tmp_path, monkeypatch, command):
     notebook = CASES / "hand-ins" / "never-run-below" / "a4_ranking.ipynb"
@@ -143,6 +145,7 @@ def test_the_student_is_warned_before_handing_in(tmp_path, monkeypatch, command)
     assert "cell 3 was never run" in " ".join(said.split())
 
 
+@pytest.mark.slow
 def test_a_verdict_does_not_outlive_the_libraries(tmp_path, monkeypatch):
     answer = "from rarelib import same\n" + RIGHT + "\ngt_rank = same(gt_rank)\n"
     write(tmp_path, {"class/s1/a4_ranking.py": answer})

@@ -28,6 +28,8 @@ from vqalab_staff.hidden import hidden_suite, secret_seed
 from vqalab_staff.release.build import build
 from vqalab_staff.release.soundness import gate_spreads, refuse_unsound
 
+pytestmark = pytest.mark.slow
+
 OWN = REPO / "tests" / "own_course"
 LESSONS = {name: (OWN / "solutions" / name).read_text() for name in ("layers.py", "tools.py")}
 
@@ -108,21 +110,21 @@ def kit(root):
 
 @pytest.fixture(scope="module")
 def judges(root, kit):
-    """The kit's, the staff's and Gradescope's; then the staff's with the public suite."""
+    """The kit's, the staff's and Gradescope's; then the staff's two for what is not released."""
     hidden = hidden_suite(secret_seed(load_course(root)))
     whole = shutil.copytree(OWN, root.parent / "whole") if NOT_RELEASED else root
     with (
         Judge(load_course(kit), public_suite()) as public,
-        Judge(load_course(whole), hidden) as own,
+        Judge(load_course(root), hidden) as own,  # the release has drawn its cases already
         Judge(load_course(root.parent / "gradescope"), hidden) as recorded,
         Judge(load_course(whole), public_suite()) as unrecorded,
+        Judge(load_course(whole), hidden) as unrecorded_hidden,
     ):
-        yield public, own, recorded, unrecorded
+        yield public, own, recorded, unrecorded, unrecorded_hidden
 
 
 def verdicts(judges, name, files):
-    public, own, recorded, unrecorded = judges
-    able = [unrecorded, own] if name in NOT_RELEASED else [public, own, recorded]
+    able = judges[3:] if name in NOT_RELEASED else judges[:3]
     return [judge.verdict(assemble(files, judge.course), name) for judge in able]
 
 

@@ -245,6 +245,7 @@ def test_the_staff_package_is_left_out_of_a_readable_folder(tmp_path):
     assert opened == {tmp_path: 0b1000, tmp_path / "torch": 0b1100}  # names only; files too
 
 
+@pytest.mark.slow
 def test_spawned_workers_give_the_same_marks(small_course, judge, monkeypatch):
     monkeypatch.setenv("VQALAB_START", "spawn")
     with Judge(small_course, judge.suite) as spawning:

@@ -91,6 +91,9 @@ class Recipe:
     way: int = 0  # which combination of options, where the exercise lists them
     sampled: str = ""  # "results" or "initial values", to compare their distribution
 
+    def __hash__(self) -> int:
+        return hash((frozenset(self.sizes.items()), self.regime, self.seed, self.dtype, self.way))
+
     @property
     def readable(self) -> bool:
         return self.seed < READABLE_SEEDS

@@ -22,6 +22,7 @@ class SolvedByLoops(Solved):
     def __init__(self, reference: LoopReference, recipe: Recipe) -> None:
         self._reference = reference
         self.inputs = _drawn(reference, reference.fitted(recipe))
+        self._mistaken: dict[int, Results] = {}  # by the id of a mistake: several share a name
 
     @cached_property
     def expected(self) -> Expected:
@@ -38,7 +39,9 @@ class SolvedByLoops(Solved):
         assert isinstance(mistake, LoopMistake)
         if mistake.fits:
             return bool(mistake.fits(self.inputs.arrays, self.results, results))
-        return all_close(self.results_with(mistake), results)
+        if id(mistake) not in self._mistaken:
+            self._mistaken[id(mistake)] = self.results_with(mistake)
+        return all_close(self._mistaken[id(mistake)], results)
 
     def results_with(self, mistake: LoopMistake) -> Results:
         arrays = self.inputs.arrays

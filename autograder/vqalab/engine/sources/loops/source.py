@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 from vqalab.engine.model.closeness import Results
@@ -24,6 +24,7 @@ from vqalab.engine.sources.loops.reference import LoopReference
 from vqalab.engine.sources.loops.shrinking import Search
 from vqalab.engine.sources.loops.solved import SolvedByLoops
 
+_REMEMBERED = 128  # recipes
 _VARIATIONS = 3
 _PROBES_LIKE_THE_FAILURE = 3
 _LONG_PROBE = 12
@@ -32,6 +33,8 @@ _LONG_PROBE = 12
 class LoopSource(Source):
     def __init__(self, reference: LoopReference) -> None:
         self.reference = reference
+        # Each wrong answer of a class meets the same probes, and many the same small examples.
+        self._solved = lru_cache(_REMEMBERED)(partial(SolvedByLoops, reference))
 
     @cached_property
     def has_independent_rows(self) -> bool:
@@ -48,7 +51,7 @@ class LoopSource(Source):
         return [] if is_secret else public_plan(self.reference, seed)
 
     def solve(self, recipe: Recipe) -> SolvedByLoops:
-        return SolvedByLoops(self.reference, recipe)
+        return self._solved(recipe)
 
     def probes(self, failing: Recipe) -> list[Recipe]:
         axes, looped = self.reference.axes, self.reference.no_loops.split()
