@@ -18,7 +18,7 @@ GRADED := $(or $(NARROW),$(if $(filter file,$(origin SUBMISSIONS)),-k all))
 # Its code is ours, so it may run where there is no confinement.
 TRUSTED := $(if $(filter file,$(origin SUBMISSIONS)),$(if $(filter --require-sandbox,$(ARGS)),,--unconfined))
 
-.PHONY: grade seed test release check lint mutants claims bench machines setup
+.PHONY: grade seed test release check quick lint mutants claims bench machines setup
 
 grade: $(READY) ## Grade SUBMISSIONS with the hidden suite, into COURSE's build/grades
 	$(BIN)/vqalab-staff grade "$(SUBMISSIONS)" $(CHOSEN) --out "$(COURSE)/build/grades" $(GRADED) $(TRUSTED) $(ARGS)
@@ -34,6 +34,9 @@ release: $(READY) ## Regenerate assignments/ and release/; write the archives to
 
 check: lint ## Linter, type checker and the project's tests
 	$(BIN)/pytest -q -n 2 --dist loadfile --durations 10
+
+quick: $(READY) ## The tests that are not marked slow
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
 
 lint: $(READY)
 	$(BIN)/ruff check .
