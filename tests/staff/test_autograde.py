@@ -18,6 +18,7 @@ from vqalab_staff.release.notebooks import generate
 NOTEBOOK = f"{A2}.ipynb"
 
 
+@pytest.mark.slow
 def test_autograde_runs_no_cell_beside_the_seed_and_the_solutions(tmp_path):
     """With the settings of a course that had nbgrader before it had vqalab."""
     course = small_course(tmp_path)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from vqalab.engine.checking.failure import LOOP_SHARE
 from vqalab.engine.checking.tolerance import TOLERANCE
-from vqalab.engine.judging.confinement import is_sandbox, sandbox_layers_here
 from vqalab.engine.judging.judge import Judge
 from vqalab.engine.judging.launcher import Launcher
 from vqalab.engine.judging.screening import ANSWER, Screen
@@ -53,6 +52,7 @@ from vqalab.engine.sources.own_checks import OwnChecks
 from vqalab.engine.sources.solutions.recording import record
 from vqalab.engine.sources.solutions.source import SolutionSource, SolvedByTorch
 from vqalab.engine.sources.suite import Suite, public_suite
+from vqalab.engine.worker.confining.layers import is_sandbox, sandbox_layers_here
 from vqalab.errors import did_you_mean
 
 if TYPE_CHECKING:

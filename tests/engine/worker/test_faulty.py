@@ -186,9 +186,7 @@ assert {SECRET!r} not in str(os.environ)
 
 def refused(judge, code):
     verdict = grade(judge, doing(code))[0]
-    return verdict.score == 0 and (
-        "PermissionError" in verdict.message or "You read" in verdict.message
-    )
+    return verdict.score == 0 and "PermissionError" in verdict.message
 
 
 def test_a_worker_reads_no_answer_and_no_classmate(confined, tmp_path):

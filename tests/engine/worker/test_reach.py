@@ -46,6 +46,15 @@ def test_the_kit_is_off_limits_and_a_person_is_told(public_judge, way):
     assert "off limits" in verdict.headline and verdict.doubts
 
 
+@pytest.mark.slow
+def test_a_system_without_landlock_gives_the_same_verdicts(public_judge, monkeypatch):
+    monkeypatch.setenv("VQALAB_CONFINE", "")
+    with Judge(public_judge.course, public_judge.suite) as unconfined:
+        for answer in (first_doing("ranking_metrics", code) for code in WAYS.values()):
+            expected = verdict_of(public_judge, "ranking_metrics", answer)
+            assert verdict_of(unconfined, "ranking_metrics", answer) == expected
+
+
 def test_an_import_that_the_answer_does_not_use_costs_nothing(public_judge):
     unused = "from vqalab.models.evaluation import evaluate\nglobals()\n"
     verdict = verdict_of(public_judge, "gt_rank", unused + solution_of("gt_rank"))

@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import Any
 
-from vqalab.engine.judging.confinement import is_sandbox
 from vqalab.engine.judging.grader import Grader
 from vqalab.engine.judging.host import Attempt, Host
 from vqalab.engine.judging.launcher import Launcher
@@ -14,6 +13,7 @@ from vqalab.engine.reading.libraries import is_always_there
 from vqalab.engine.reading.program import Program
 from vqalab.engine.reading.submission import Submission
 from vqalab.engine.sources.suite import Suite
+from vqalab.engine.worker.confining.layers import is_sandbox
 
 
 class Judge(Grader):

@@ -12,12 +12,12 @@ from pathlib import Path
 from subprocess import Popen
 from typing import Any
 
-from vqalab.engine.judging.confinement import layers_to_try
 from vqalab.engine.judging.lending import Lender
 from vqalab.engine.judging.worker_process import Worker
 from vqalab.engine.model.course import Course
 from vqalab.engine.model.project import OVERTIME, ProjectSpec
 from vqalab.engine.sources.course_catalogue import catalogue_of, checks_in
+from vqalab.engine.worker.confining.layers import layers_to_try
 from vqalab.errors import GraderFault, UsageError
 from vqalab.files import PACKAGE_FOLDER
 

@@ -12,7 +12,6 @@ from vqalab.engine.checking.responses import Event, Session
 from vqalab.engine.diagnosis.snippet import run_through
 from vqalab.engine.judging.grader import Grader
 from vqalab.engine.judging.host import Attempt, Host, Programs
-from vqalab.engine.judging.notebook_reach import withheld_in
 from vqalab.engine.model.course import Course
 from vqalab.engine.model.verdict import Verdict
 from vqalab.engine.reading.course_folder import declared_files
@@ -21,6 +20,7 @@ from vqalab.engine.reading.shipped import Shipped
 from vqalab.engine.reading.submission import Submission
 from vqalab.engine.sources.course_catalogue import catalogue_of
 from vqalab.engine.sources.suite import Suite
+from vqalab.engine.worker.confining.notebook_reach import withheld_in
 from vqalab.engine.worker.confining.reach import Reach, WithheldModule
 from vqalab.engine.worker.dispatch import Dispatcher, warm_up
 from vqalab.engine.worker.loading.course_code import course_function

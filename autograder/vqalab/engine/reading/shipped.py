@@ -98,13 +98,17 @@ class Shipped:
 
 
 def without_copies(files: Mapping[str, bytes], originals: Mapping[str, bytes]) -> dict[str, bytes]:
-    """A hand-in without these files of the course, in whichever folder. An edited one stays."""
+    """A hand-in without these files of the course, in whichever folder.
 
-    def is_copy(path: str) -> bool:
-        alike = (text for name, text in originals.items() if f"/{path}".endswith(f"/{name}"))
-        return any(text.split() == files[path].split() for text in alike)
-
-    return {path: content for path, content in files.items() if not is_copy(path)}
+    A module or package that the student has edited is theirs, as pasted code is, and stays whole.
+    """
+    named = {path: name for path in files for name in originals if f"/{path}".endswith(f"/{name}")}
+    edited = [
+        name for path, name in named.items() if files[path].split() != originals[name].split()
+    ]
+    theirs = {name.partition("/")[0] for name in edited}
+    copies = {path for path, name in named.items() if name.partition("/")[0] not in theirs}
+    return {path: content for path, content in files.items() if path not in copies}
 
 
 @functools.lru_cache(maxsize=256)

@@ -19,7 +19,7 @@ from vqalab.engine.worker.calling.object_server import ObjectServer
 from vqalab.engine.worker.calling.observing import is_students, own_frames, quote
 from vqalab.engine.worker.calling.reporting import report_call
 from vqalab.engine.worker.calling.uncompiled import uncompiled
-from vqalab.engine.worker.confining.reach import Reach, WithheldFile, WithheldModule
+from vqalab.engine.worker.confining.reach import Reach, complaint_about
 from vqalab.engine.worker.confining.supervision import OutOfTime, supervised
 from vqalab.engine.worker.loading.course_code import course_function
 from vqalab.engine.worker.loading.lent import LentModules
@@ -173,8 +173,8 @@ class Dispatcher:
             kind = "memory"
         elif isinstance(error, SystemExit):
             kind = "exit"
-        elif isinstance(error, WithheldModule | WithheldFile):
-            kind = "withheld"
+        elif complaint := complaint_about(error):
+            kind, text = "withheld", complaint
         elif isinstance(error, Unfit):
             kind = "unfit"
         elif isinstance(error, NotImplementedError) and frames and "raise" in frames[-1][2]:

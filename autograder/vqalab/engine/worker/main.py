@@ -136,8 +136,9 @@ def _serve(
         for stream in (0, 1, 2):
             os.dup2(nowhere, stream)
         wire.send(writer, ({"layers": layers}, {}))
-        readable, closed = settings["folders"]
-        close_folders(closed, but=[*readable, scratch])
+        if "landlock" not in layers:
+            readable, closed = settings["folders"]
+            close_folders(closed, but=[*readable, scratch])
         dispatcher = settings["dispatcher"]
         while True:
             request, arrays = wire.receive(reader, limit=math.inf)

@@ -6,6 +6,7 @@ verdict on other systems and in a notebook, and say why.
 
 import builtins
 import contextlib
+import errno
 import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from vqalab.engine.reading.shipped import NOTEBOOK_MODULES, PACKAGE, Shipped, module_of
+from vqalab.files import PACKAGE_FOLDER
 
 _RULE = "An answer may use what the lessons' scripts import, and nothing else of the kit."
 
@@ -24,8 +26,13 @@ class WithheldModule(ImportError):
         return cls(f"You use {module}, which is off limits.\n\n{_RULE}")
 
 
-class WithheldFile(PermissionError):
-    """One of the kit's."""
+def complaint_about(error: BaseException) -> str | None:
+    """If this error comes of reaching for what is withheld."""
+    if isinstance(error, PermissionError) and isinstance(error.filename, str):
+        file = Path(_spelt(error.filename))
+        if file.is_relative_to(_spelt(PACKAGE_FOLDER)):
+            return f"You read the kit's file {file.name}, which is off limits.\n\n{_RULE}"
+    return str(error) if isinstance(error, WithheldModule) else None
 
 
 @dataclass(frozen=True)
@@ -67,9 +74,10 @@ class Reach:
             self._refuse(filter(self.withholds, [name]))
             try:
                 module = usual(name, globals, locals, fromlist, level)
-            except ImportError:  # as when an edited helper imports one that is left out
-                self._refuse((self.declared & {name, *inner}) - {*sys.modules, *self.offered})
+            except ModuleNotFoundError:
+                self._refuse(filter(self._is_left_out, [name]))
                 raise
+            self._refuse(filter(self._is_left_out, inner))
             self._refuse(filter(self.withholds, sys.modules.keys() & inner))
             return module
 
@@ -78,6 +86,10 @@ class Reach:
             yield
         finally:
             builtins.__import__ = usual
+
+    def _is_left_out(self, module: str) -> bool:
+        """As the rest of a package is, of which a student has handed in one edited file."""
+        return module in self.declared and module not in self.offered and module not in sys.modules
 
     def _refuse(self, modules: Iterable[str]) -> None:
         if found := sorted(modules):
@@ -89,7 +101,7 @@ def _modules(paths: Iterable[str]) -> set[str]:
 
 
 def close_folders(closed: Sequence[Path], but: Sequence[Path]) -> None:
-    """For good, Python opens no file in these. The innermost folder that is named decides."""
+    """In place of Landlock, for what Python opens. The innermost folder that is named decides."""
     rules = [(folder, False) for folder in but] + [(folder, True) for folder in closed]
     prefixes = {_spelt(folder) + os.sep: is_closed for folder, is_closed in rules}
     innermost_first = sorted(prefixes, key=len, reverse=True)
@@ -99,8 +111,7 @@ def close_folders(closed: Sequence[Path], but: Sequence[Path]) -> None:
             return
         path = _spelt(arguments[0])
         if prefixes.get(next(filter(path.startswith, innermost_first), "")):
-            name = Path(path).name
-            raise WithheldFile(f"You read the kit's file {name}, which is off limits.\n\n{_RULE}")
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
 
     sys.addaudithook(audit)
 
