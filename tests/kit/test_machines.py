@@ -16,7 +16,8 @@ from pathlib import Path
 import pytest
 
 from kit_support import Staff, run_in, unzip
-from support import IMPORTS, edited, solution_of
+from support import IMPORTS, edited, solution_of, verdict_of
+from vqalab.engine.facade import Judge, public_suite
 from vqalab.engine.worker.confining.limits import OUT_OF_TIME_STATUS
 from vqalab.engine.worker.confining.supervision import OutOfTime, supervised
 
@@ -141,3 +142,13 @@ def test_the_doctor_works_where_nothing_else_does(kit, tmp_path):
     assert "Problem: changed or missing: vqalab/pytest_checks.py" in done.stdout
     assert "Problem: torch: OSError: DLL load failed" in done.stdout
     assert "Problem: vqalab is not installed in this Python" in bare.stdout
+
+
+@pytest.mark.slow
+def test_a_worker_runs_the_judges_vqalab_though_another_is_installed(tmp_path, course, monkeypatch):
+    (tmp_path / "vqalab").mkdir()
+    (tmp_path / "vqalab/__init__.py").write_text("")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("VQALAB_START", "spawn")  # the tests' warm parent has imported its own
+    with Judge(course.select("gt_rank"), public_suite()) as judge:
+        assert verdict_of(judge, "gt_rank", solution_of("gt_rank")).status == "passed"

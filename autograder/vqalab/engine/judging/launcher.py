@@ -41,8 +41,10 @@ _ENVIRONMENT = {
     "USERNAME": "vqalab",  # torch names a cache after the user, and Windows has no other source
 }
 # The collector would find nothing among imports, and takes a seventh of their time to look.
+# The path's last folder holds the judge's own vqalab, and another may be installed before it.
 _BOOTSTRAP = (
-    "import gc, json, sys; gc.disable(); sys.path[:] = json.loads(sys.argv.pop()); "
+    "import gc, json, sys; gc.disable(); sys.path[:] = (path := json.loads(sys.argv.pop()))[-1:]; "
+    "import vqalab; sys.path[:] = path; "
     "from vqalab.engine.worker.main import main; main()"
 )
 
