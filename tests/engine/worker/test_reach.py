@@ -6,7 +6,7 @@ import pytest
 
 from staff_support import write
 from support import answer_file, solution_of, verdict_of
-from vqalab.engine.facade import Judge, LiveJudge, assemble, load_course, public_suite
+from vqalab.engine.facade import Judge, LiveJudge, Shipped, assemble, load_course, public_suite
 from vqalab.errors import UsageError
 from vqalab.files import PACKAGE_FOLDER
 from vqalab_staff.archives import write_folder
@@ -53,6 +53,10 @@ def test_a_system_without_landlock_gives_the_same_verdicts(public_judge, monkeyp
         for answer in (first_doing("ranking_metrics", code) for code in WAYS.values()):
             expected = verdict_of(public_judge, "ranking_metrics", answer)
             assert verdict_of(unconfined, "ranking_metrics", answer) == expected
+
+
+def test_the_first_course_offers_nothing_of_the_kit(course):
+    assert Shipped(course.folder).offered == []
 
 
 def test_an_import_that_the_answer_does_not_use_costs_nothing(public_judge):

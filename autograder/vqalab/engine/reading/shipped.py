@@ -88,7 +88,7 @@ class Shipped:
         return sorted(found)
 
     def path_of(self, module: str) -> str | None:
-        if module in NOTEBOOK_MODULES:
+        if not set(_with_parents(module)).isdisjoint(NOTEBOOK_MODULES):
             return None
         stem = module.replace(".", "/")
         for path in (f"{stem}/__init__.py", f"{stem}.py"):
