@@ -10,10 +10,7 @@ from typing import Annotated
 
 import typer
 
-from vqalab.course import load_course
-from vqalab.grading.judge import Judge
-from vqalab.grading.submission import assemble
-from vqalab.results import Verdict
+from vqalab.engine.facade import Judge, Verdict, assemble, load_course
 from vqalab_staff.hidden import hidden_suite
 
 COURSE = Path(__file__).parent.parent / "courses" / "transformers"

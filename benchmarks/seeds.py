@@ -8,9 +8,7 @@ from pathlib import Path
 
 import typer
 
-from vqalab.course import load_course
-from vqalab.grading.judge import Judge
-from vqalab.grading.suite import public_suite
+from vqalab.engine.facade import Judge, load_course, public_suite
 from vqalab_staff.hidden import hidden_suite
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))

@@ -15,14 +15,11 @@ from rich.syntax import Syntax
 from rich.terminal_theme import MONOKAI
 from rich.text import Text
 
-from vqalab.course import load_course
 from vqalab.data import QUESTION_TYPES, load_split
+from vqalab.engine.facade import Judge, assemble, load_course, public_suite
+from vqalab.engine.feedback import terminal
+from vqalab.engine.judging.saved_parts import load_parts
 from vqalab.experiments.figures import attention_figure
-from vqalab.feedback import terminal
-from vqalab.grading.judge import Judge
-from vqalab.grading.live import load_parts
-from vqalab.grading.submission import assemble
-from vqalab.grading.suite import public_suite
 from vqalab.models.catalog import train
 
 DOCS = Path(__file__).parent

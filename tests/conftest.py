@@ -7,9 +7,7 @@ from hypothesis import settings
 
 from staff_support import judging_once
 from support import REPO, SOLUTIONS
-from vqalab.course import load_course
-from vqalab.grading.judge import Judge
-from vqalab.grading.suite import public_suite
+from vqalab.engine.facade import Judge, load_course, public_suite
 from vqalab_staff.hidden import hidden_suite
 from warm_start import warm_starts
 

@@ -21,10 +21,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from support import IMPORTS, SOLUTIONS
-from vqalab.course import load_course
-from vqalab.grading.judge import Judge
-from vqalab.grading.submission import assemble
-from vqalab.grading.suite import public_suite
+from vqalab.engine.facade import Judge, assemble, load_course, public_suite
 
 RANK = """def {name}(scores, gt, pessimistic=False):
     {setup}

@@ -7,8 +7,8 @@ from torch import nn
 from torch.nn import functional as F
 
 from support import SOLUTIONS
-from vqalab.course import load_course
-from vqalab.grading.live import load_parts
+from vqalab.engine.facade import load_course
+from vqalab.engine.judging.saved_parts import load_parts
 
 OFFICIAL = load_parts(SOLUTIONS, load_course(SOLUTIONS).exercises)
 

@@ -13,9 +13,7 @@ from collections import Counter
 
 from equivalent_mutants import EQUIVALENT
 from support import SOLUTIONS, solution_of, verdict_after_a_pass, verdict_of
-from vqalab.course import load_course
-from vqalab.grading.judge import Judge
-from vqalab.grading.suite import public_suite
+from vqalab.engine.facade import Judge, load_course, public_suite
 from vqalab_staff.hidden import hidden_suite
 from vqalab_staff.release import mutants
 
@@ -43,9 +41,9 @@ def mutants_of(name, differentiable):
 
 
 def all_mutants(course):
-    from vqalab.exercises import EXERCISES
+    from vqalab.visual_qa.exercises import REFERENCES
 
-    return [m for n in course.exercises for m in mutants_of(n, EXERCISES[n].returns == "floats")]
+    return [m for n in course.exercises for m in mutants_of(n, REFERENCES[n].returns == "floats")]
 
 
 def survives(judge, mutant):

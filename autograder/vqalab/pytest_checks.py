@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from vqalab.course import load_course
+from vqalab.engine.judging.live import LiveJudge
+from vqalab.engine.reading.course_file import load_course
+from vqalab.engine.reading.submission import read_submission
+from vqalab.engine.sources.suite import public_suite
 from vqalab.errors import UsageError, printable
-from vqalab.grading.live import LiveJudge
-from vqalab.grading.submission import read_submission
-from vqalab.grading.suite import public_suite
 
 
 def checks_for(path: Path) -> Callable[..., None]:
@@ -33,7 +33,7 @@ def checks_for(path: Path) -> Callable[..., None]:
         if verdict.snippet and request.config.getoption("usepdb", False):
             # Fail again for real, so that the debugger opens at the error, or beside the result.
             print(report)
-            exec(compile(verdict.snippet, "<example>", "exec"), {name: judge.runner.answers[name]})
+            exec(compile(verdict.snippet, "<example>", "exec"), {name: judge.answers[name]})
         pytest.fail(report, pytrace=False)
 
     return test

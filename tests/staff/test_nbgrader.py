@@ -132,8 +132,8 @@ def test_the_whole_round_gives_the_marks_of_grade(tmp_path):
     run(root, "vqalab_staff.cli", "grade", "submitted", "--out", "grades", "--nbgrader", ".")
     assert read_folder(root / "submitted") == handed_in
     for student, scores in expected.items():
-        verdicts = Result.from_json(result(root / "grades", student)).verdicts
-        assert {verdict.name: verdict.score for verdict in verdicts} == scores
+        found = result(root / "grades", student)
+        assert {v["name"]: v["score"] for v in found["exercises"] + found["gates"]} == scores
     assert causes(root / "grades") == {"empty": ["not-started"]}
     assert exported(root).items() >= {"perfect": "18.5", "partial": "12.75", "empty": ""}.items()
     staff("accept", root / "grades", "empty")

@@ -1,0 +1,101 @@
+"""An answer as the checks see it: something to call, wherever it lives."""
+
+from typing import Any
+
+import numpy as np
+
+from vqalab.engine.checking.responses import Event, Response, Session, WorkerLost, ask, response_to
+from vqalab.engine.model import spread
+from vqalab.engine.model.case import Case
+from vqalab.engine.model.exercise import Exercise
+from vqalab.engine.model.inputs import Inputs
+from vqalab.engine.model.plain import Arrays
+from vqalab.engine.worker import wire
+from vqalab.engine.worker.calls import call_request
+from vqalab.engine.worker.wire import Message
+
+
+class Candidate:
+    def __init__(self, session: Session, exercise: Exercise, seconds: float) -> None:
+        self.session, self.exercise, self.seconds = session, exercise, seconds
+        self.is_spent = False  # after a crash or a time-out, nothing more is asked of it
+        self.is_provisional = session.is_provisional
+        self._seen: dict[Case, Response] = {}
+
+    def outcome(self, case: Case) -> Response:
+        if case not in self._seen:
+            self._seen[case] = self.call(case)
+        return self._seen[case]
+
+    def call(self, case: Case, **settings: Any) -> Response:
+        """Run a case afresh. The settings are those of `call_request`, or `prints`."""
+        if not case.is_usable:
+            return _unasked()
+        return self._ask(case.inputs, count=case.counted, **settings)
+
+    def call_on(self, case: Case, arrays: Arrays) -> Response:
+        """With these in place of the case's own, and without gradients."""
+        return self._ask(case.inputs.with_arrays(arrays).without_gradients())
+
+    def work(self, case: Case, options: dict[str, Any]) -> Response:
+        """A counted case, called with these options where its source allows that."""
+        if case.is_usable and (inputs := case.solved.with_options(options)) is not case.inputs:
+            return self._ask(inputs, count=True)
+        return self.outcome(case)
+
+    def samples(self, case: Case) -> np.ndarray:
+        """A row of numbers for each of many calls; empty if the answer does not give as many."""
+        batches = [
+            self.call(case, repeats=spread.SAMPLES_AT_ONCE).arrays.get("samples", np.zeros(0))
+            for _ in range(spread.SAMPLES // spread.SAMPLES_AT_ONCE)
+        ]
+        is_regular = len({batch.shape for batch in batches}) == 1 and batches[0].ndim == 2
+        return np.concatenate(batches).astype(float) if is_regular else np.zeros(0)
+
+    def call_ahead(self, cases: list[Case]) -> None:
+        """Have many outcomes made at once, which is quicker than taking turns with the worker.
+
+        A worker that ends in a bundle cannot say at which call, so only a provisional one gets any.
+        """
+        if not self.is_provisional:
+            return
+        wanted = [case for case in cases if case.is_usable and case not in self._seen]
+        if self.is_spent or not wanted:
+            return
+        questions = [self._question(case.inputs, count=case.counted) for case in wanted]
+        request, arrays = wire.bundle(questions)
+        request |= {"do": "bundle", "seconds": self.seconds}
+        try:
+            answers = wire.unbundle(self.session.handle(request, arrays))
+        except (WorkerLost, ValueError):
+            self.is_spent = True
+            return
+        for case, question, answer in zip(wanted, questions, answers, strict=False):
+            self._seen[case] = self._noted(response_to(question, answer))
+
+    def _ask(self, inputs: Inputs, **settings: Any) -> Response:
+        if self.is_spent:
+            return _unasked()
+        return self._noted(ask(self.session, *self._question(inputs, **settings)))
+
+    def _noted(self, outcome: Response) -> Response:
+        if outcome.error and outcome.error.kind not in ("raised", "unfit"):
+            self.is_spent = True
+        return outcome
+
+    def _question(self, inputs: Inputs, count: bool = False, **settings: Any) -> Message:
+        exercise = self.exercise
+        return call_request(
+            inputs,
+            name=exercise.name,
+            seconds=self.seconds,
+            driver=exercise.driver,
+            forbidden=exercise.forbidden,
+            count=count,
+            off_limits=exercise.off_limits if count else [],
+            **settings,
+        )
+
+
+def _unasked() -> Response:
+    return Response(error=Event("spent", "", "", []))

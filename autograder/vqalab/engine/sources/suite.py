@@ -1,0 +1,84 @@
+"""The cases of each exercise: drawn once, where no student's code has a say, and then replayed."""
+
+import copy
+import hashlib
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+from vqalab.engine.model.case import Plan, plan_of
+from vqalab.engine.model.catalogue import Catalogue
+from vqalab.engine.model.course import Course
+from vqalab.engine.model.digests import file_digests, package_files
+from vqalab.engine.model.exercise import Exercise
+from vqalab.engine.reading.libraries import platform_stamp
+from vqalab.engine.reading.origins import installed_catalogue
+from vqalab.engine.sources.course_catalogue import catalogue_of
+
+
+class Suite:
+    """The public checks. The hidden suite extends `make_plan`."""
+
+    is_secret = False
+
+    def __init__(self, seed: int = 0) -> None:
+        self.seed = seed
+        self._catalogue: Catalogue | None = None
+        self._made: dict[str, Any] = {}
+        self._siblings: dict[Catalogue, Suite] = {}
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self._catalogue or installed_catalogue()
+
+    def of(self, course: Course) -> "Suite":
+        """The suite of the same kind and seed for this course's catalogue."""
+        catalogue = catalogue_of(course)
+        if catalogue is self.catalogue:
+            return self
+        with _LOCK:
+            if catalogue not in self._siblings:
+                sibling = self._siblings[catalogue] = copy.copy(self)
+                sibling._catalogue, sibling._made = catalogue, {}
+            return self._siblings[catalogue]
+
+    def make_plan(self, exercise: Exercise) -> Plan:
+        return plan_of(exercise, self.seed, is_secret=False)
+
+    def plan(self, name: str) -> Plan:
+        with _LOCK:
+            if name not in self._made:
+                self._made[name] = self.make_plan(self.catalogue.exercises[name])
+            return self._made[name]
+
+    def exam(self, name: str) -> Any:
+        with _LOCK:
+            if name not in self._made:
+                self._made[name] = self.catalogue.gates[name].set_exam(self.seed)
+            return self._made[name]
+
+    def prepare(self, course: Course) -> None:
+        """Do now all the work that does not depend on a submission."""
+        suite = self.of(course)
+        for name in course.exercises:
+            for case in suite.plan(name).cases:
+                case.expected  # noqa: B018
+        for name in course.gates:
+            suite.exam(name)
+
+    def fingerprint(self, name: str) -> str:
+        """Changes with the seed, with Python and torch, and with the code behind this verdict."""
+        files = [Path(sys.modules[type(self).__module__].__file__ or "")]
+        digests = file_digests([*files, *package_files("engine/**/*.py")])
+        digests += self.catalogue.digests(name)
+        return hashlib.sha256(
+            f"{self.seed} {name} {digests} {platform_stamp()}".encode()
+        ).hexdigest()
+
+
+_LOCK = threading.Lock()  # not a Suite's own, so that a Suite can be sent to another process
+
+
+def public_suite(seed: int = 0) -> Suite:
+    return Suite(seed)

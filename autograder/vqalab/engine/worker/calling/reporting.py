@@ -1,0 +1,116 @@
+"""One call of an answer, and a report of what it did. A torch solution is called the same way."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vqalab.engine.model import plain
+from vqalab.engine.model.inputs import Call
+from vqalab.engine.model.plain import Arrays
+from vqalab.engine.worker.calling.invocation import Invocation
+from vqalab.engine.worker.calling.observing import observed
+
+MAX_KEYS, MAX_RESULT_NUMBERS = 12, 200_000
+_SAMPLED_NUMBERS = 200  # of one tensor, in each of many calls
+
+
+def report_call(answer: Any, request: dict, arrays: Arrays, reply: dict, results: Arrays) -> None:
+    """It fills `reply` and `results` as it goes, so that they tell how far an answer came."""
+    if request["repeats"]:
+        rows = [_sample(answer, request, arrays) for _ in range(request["repeats"])]
+        if len({row.shape for row in rows}) == 1:
+            results["samples"] = np.stack(rows)
+        return
+    invocation = Invocation(answer, request, arrays)
+    results |= {f"initial {name}": values for name, values in invocation.initial.items()}
+    returned = observed(invocation.run, request, reply)
+    with torch._C.DisableTorchFunction():  # a tensor subclass has no say from here on
+        reply |= _form_of(returned)
+        outputs = invocation.outputs(returned)
+        if outputs is None:
+            reply["items"] = [_describe_item(None, "", results)] if returned is None else []
+            return
+        reply["items"] = _describe_outputs(outputs, invocation.call, results)
+        if request["device"] == "cpu":
+            reply["changed"] = [n for n in invocation.changed() if n not in invocation.call.changes]
+        if request["gradients"]:
+            buffers = [f"self.{name}" for name in invocation.call.buffers]
+            reply["attached"] = [n for n in buffers if getattr(invocation.now(n), "grad_fn", None)]
+            results |= _gradients(outputs, invocation.cotangents, invocation.leaves)
+
+
+def _sample(answer: Any, request: dict, arrays: Arrays) -> np.ndarray:
+    """The numbers of one call: its results and gradients, or else its module's initial values."""
+    invocation = Invocation(answer, request, arrays)
+    if request["sampled"] == "initial values":
+        numbers = list(invocation.initial.values())
+    else:
+        items = invocation.outputs(invocation.run()) or []
+        gradients = _gradients(items, invocation.cotangents, invocation.leaves)
+        numbers = [torch.as_tensor(item).numpy(force=True) for item in items]
+        for name in invocation.call.differentiated if request["gradients"] else ():
+            numbers.append(gradients.get(f"∂{name}", np.zeros_like(arrays[name])))
+    flat = [array.ravel()[:: math.ceil(array.size / _SAMPLED_NUMBERS) or 1] for array in numbers]
+    return np.concatenate([np.zeros(0), *flat])
+
+
+def _form_of(returned: Any) -> dict[str, Any]:
+    if isinstance(returned, dict):
+        keys = [str(key)[:40] for key in returned][:MAX_KEYS]
+        return {"form": "dict", "count": len(returned), "keys": keys}
+    if isinstance(returned, tuple | list):
+        return {"form": "list" if isinstance(returned, list) else "tuple", "count": len(returned)}
+    return {"form": "one", "count": 1}
+
+
+def _describe_outputs(outputs: list[Any], call: Call, results: Arrays) -> list[dict[str, Any]]:
+    items = []
+    for index, output in enumerate(outputs):
+        is_missing = output is None and call.never_none[index]
+        if call.plain[index] and not is_missing:
+            items.append({"plain": plain.encode(output, results)})
+        else:
+            items.append(_describe_item(output, str(index), results))
+    return items
+
+
+def _describe_item(item: Any, key: str, results: Arrays) -> dict[str, Any]:
+    about: dict[str, Any] = {"type": type(item).__name__[:40]}
+    if isinstance(item, Tensor):
+        about = {"type": "Tensor", "device": item.device.type, "shape": list(item.shape)}
+        about["dtype"] = str(item.dtype).removeprefix("torch.")
+        if not item.is_meta and item.numel() <= MAX_RESULT_NUMBERS:
+            results[key] = _dense(item.detach()).double().numpy(force=True)
+    elif isinstance(item, np.ndarray | np.generic | float | int):
+        array = np.asarray(item)
+        about |= {"device": "cpu", "shape": list(array.shape), "dtype": array.dtype.name}
+        if array.dtype.kind in "biuf" and array.size <= MAX_RESULT_NUMBERS:
+            results[key] = array.astype(float)
+        if isinstance(item, float):
+            about["type"] = "float"
+    return about
+
+
+def _gradients(items: list, cotangents: list[np.ndarray], leaves: dict[str, Tensor]) -> Arrays:
+    """The gradients of Σ result · cotangent. A leaf that none reaches is left out."""
+    results, weights = [], []
+    for item, cotangent in zip(items, cotangents, strict=False):
+        if isinstance(item, Tensor) and item.requires_grad and item.shape == cotangent.shape:
+            results.append(_dense(item))
+            weights.append(torch.from_numpy(cotangent.copy()))
+    leaves = {name: leaf for name, leaf in leaves.items() if leaf.requires_grad}
+    if not results or not leaves:
+        return {}
+    found = torch.autograd.grad(results, list(leaves.values()), weights, allow_unused=True)
+    return {
+        f"∂{name}": _dense(gradient).numpy(force=True)
+        for name, gradient in zip(leaves, found, strict=True)
+        if gradient is not None
+    }
+
+
+def _dense(tensor: Tensor) -> Tensor:
+    return tensor.to_dense() if tensor.is_sparse else tensor
