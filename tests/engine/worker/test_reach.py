@@ -11,7 +11,7 @@ from vqalab.errors import UsageError
 from vqalab.files import PACKAGE_FOLDER
 from vqalab_staff.archives import write_folder
 from vqalab_staff.hidden.recordings import recording
-from vqalab_staff.release.shortcuts import refuse_shortcuts
+from vqalab_staff.release.build import build
 
 REFERENCE = str(PACKAGE_FOLDER / "visual_qa/exercises/ranking.py")
 WAYS = {
@@ -155,4 +155,4 @@ def test_a_lessons_imports_decide_and_a_recording_keeps_them(tmp_path):
 
 def test_a_release_refuses_a_helper_that_answers_when_it_is_pasted(tmp_path):
     with pytest.raises(UsageError, match="fourth, which earns 100% of quarter when it is pasted"):
-        refuse_shortcuts(load_course(write(tmp_path, FILES)))
+        build(load_course(write(tmp_path, FILES)), tmp_path / "dist", "", print)
