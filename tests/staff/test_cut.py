@@ -12,7 +12,7 @@ from vqalab.errors import UsageError
 from vqalab.kit.stamp import STAMP_FILE, Stamp
 from vqalab_staff.release import __main__ as regenerating
 from vqalab_staff.release.cut import KIT_FILE, KIT_FOLDER, cut_of
-from vqalab_staff.release.history import History, read_history, write_history
+from vqalab_staff.release.history import Releases, read_history, write_history
 
 LESSON = '''# %%
 from jaxtyping import Float
@@ -38,7 +38,7 @@ def course_of(root, *names, folder="solutions"):
 def release(course, out, through=""):
     """What a release does about the cut, without its slow passes."""
     cut = cut_of(course, read_history(course, out), out, through)
-    write_history(course, out, History(["0123456789ab"], cut.through, cut.released))
+    write_history(course, out, Releases(["0123456789ab"], cut.through, cut.released))
     return cut.released
 
 

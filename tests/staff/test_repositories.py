@@ -23,7 +23,7 @@ from staff_support import (
 )
 from support import solution_text
 from vqalab.engine.facade import load_course
-from vqalab_staff.intake.commits import Commit, History
+from vqalab_staff.intake.commits import Commit, CommitGraph
 from vqalab_staff.intake.git import borrow
 from vqalab_staff.intake.hand_ins import HandIn
 from vqalab_staff.intake.repositories import as_checked_out, as_it_stood
@@ -134,7 +134,7 @@ def test_each_file_has_the_time_of_its_present_content(tmp_path):
     clone = pulled(tmp_path, pushed, {"é/both.py": "1", "late.py": "1"}, LATE)
     commit(clone, {"back.py": "2"}, LATER)
     head = commit(clone, {"back.py": "1"}, LAST)
-    history = History(borrow(clone / ".git", tmp_path / "ours"))
+    history = CommitGraph(borrow(clone / ".git", tmp_path / "ours"))
     times = {"a4.py": EARLY, "é/both.py": EARLY, "late.py": LATE, "back.py": LAST, "absent": LAST}
     expected = {path: datetime.fromisoformat(time) for path, time in (times | {"": LAST}).items()}
     assert Commit(history, head).last_changes(times) == expected

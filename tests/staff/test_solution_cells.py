@@ -9,7 +9,7 @@ from vqalab.engine.facade import load_course
 from vqalab.errors import UsageError
 from vqalab_staff.archives import read_folder
 from vqalab_staff.commands.releasing import init
-from vqalab_staff.lessons.stubs import make_stub
+from vqalab_staff.lessons.stubs import make_stub, stub_files
 from vqalab_staff.release import audit
 
 SOLUTION = 'nbgrader={"grade": false, "grade_id": "cell-1", "solution": true}'
@@ -164,3 +164,11 @@ def test_a_listed_file_with_a_solution_stops_the_release(root, name, text):
     write(root / "solutions", {name: text, "course.toml": settings})
     said = staff("release", "--course", root, "--out", root / "dist", status=2)
     assert f"solutions/{name}:1: this is marked as secret" in said
+
+
+def test_a_lesson_without_any_marker_has_exercises_of_its_own(tmp_path):
+    lesson = '# %% nbgrader={"solution": true}\ndef twice(x: int) -> int:\n    return 2 * x\n'
+    settings = "[assignments.a1]\nexercises = { twice = 1 }\n"
+    course = load_course(write(tmp_path, {"a1.py": lesson, "course.toml": settings}))
+    stub = stub_files(course)["assignments/a1.py"]
+    assert b"def twice" in stub and b"2 * x" not in stub

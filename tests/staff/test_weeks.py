@@ -13,7 +13,7 @@ from vqalab.visual_qa.exercises import EXERCISES
 from vqalab_staff.archives import read_folder
 from vqalab_staff.lessons.weeks import through
 from vqalab_staff.release.build import build
-from vqalab_staff.release.history import History, read_history
+from vqalab_staff.release.history import Releases, read_history
 
 pytestmark = pytest.mark.slow
 
@@ -62,7 +62,7 @@ def test_a_week_is_released_while_later_ones_are_unfinished(tmp_path):
         stamp = json.loads(kit.read("vqalab-student/vqalab/kit/stamp.json"))
     assert stamp["assignments"] == ["a0_primer", A1]
     assert f"kit 1 ({stamp['history'][0]})" in "".join(said)
-    recorded = History(stamp["history"], A1, stamp["assignments"])
+    recorded = Releases(stamp["history"], A1, stamp["assignments"])
     assert read_history(staff.course, tmp_path / "dist") == recorded
     with zipfile.ZipFile(tmp_path / "dist/vqalab-gradescope.zip") as archive:
         assert b"SANLayer" not in archive.read("course.toml")

@@ -18,7 +18,7 @@ def has_failed(verdict: Verdict) -> bool:
 
 
 @dataclass(frozen=True)
-class Change:
+class Correction:
     """One line between the automatic score and the total."""
 
     points: float
@@ -47,8 +47,8 @@ class Marks:
     result: Result | None  # None until the student is graded on the run's exercises and points
     is_scored: bool = False  # by the grader or, where it had nothing to grade, by a person
     waits: list[Wait] = field(default_factory=list)  # why these marks are not final
-    adjustments: list[Change] = field(default_factory=list)
-    penalties: list[Change] = field(default_factory=list)
+    adjustments: list[Correction] = field(default_factory=list)
+    penalties: list[Correction] = field(default_factory=list)
     open_problems: list[OpenProblem] = field(default_factory=list)
     open_penalty: float = 0
     decisions: list[Decision] = field(default_factory=list)  # those that stand
@@ -221,7 +221,9 @@ def work_out(record: Record, run: Run, decisions: list[Decision]) -> Marks:
         else:
             _count_by_hand(marks, run)
     if marks.is_scored:
-        marks.adjustments += [Change(d.value, d.reason) for d in decisions if d.kind == "adjust"]
+        marks.adjustments += [
+            Correction(d.value, d.reason) for d in decisions if d.kind == "adjust"
+        ]
     _deduct_lateness(marks, run)
     return marks
 
@@ -258,9 +260,9 @@ def _count_verdicts(marks: Marks, run: Run) -> None:
         if decision := marks.by_hand.get(name):
             score = decision.value
             difference = round(score - verdict.score, _DECIMALS)
-            marks.adjustments.append(Change(difference, _by_hand(marks, name, score)))
+            marks.adjustments.append(Correction(difference, _by_hand(marks, name, score)))
         if extra := marks.extra.get(name, 0):
-            marks.adjustments.append(Change(extra, f"Extra credit for {name}"))
+            marks.adjustments.append(Correction(extra, f"Extra credit for {name}"))
         marks.scores[name] = score + extra
     for name, points in run.course.open_problems.items():
         problem = _open_problem(marks, name, points)
@@ -293,13 +295,13 @@ def _count_by_hand(marks: Marks, run: Run) -> None:
         share = whole.value / (sum(worth.values()) or 1)
         scores = {name: share * points for name, points in worth.items()}
         automatic = share * sum(run.course.points.values())
-        changes.append(Change(automatic, _by_hand(marks, ALL, whole.value)))
+        changes.append(Correction(automatic, _by_hand(marks, ALL, whole.value)))
     for name, decision in marks.by_hand.items():
         if name not in worth or (whole and decision.number < whole.number):
             continue
         if name in run.course.points:
             difference = decision.value - scores.get(name, 0)
-            changes.append(Change(difference, _by_hand(marks, name, decision.value)))
+            changes.append(Correction(difference, _by_hand(marks, name, decision.value)))
         scores[name] = decision.value
     if scores.keys() == worth.keys():
         marks.is_scored, marks.scores, marks.adjustments = True, scores, changes
@@ -330,5 +332,5 @@ def _deduct_lateness(marks: Marks, run: Run) -> None:
         if timing.share and marks.is_scored:
             automatic = marks.earned([*assignment.exercises, *assignment.gates])
             lost = round(timing.share * automatic, _DECIMALS)
-            marks.penalties.append(Change(-lost, timing.reason))
+            marks.penalties.append(Correction(-lost, timing.reason))
             marks.open_penalty += timing.share * marks.earned(assignment.open_problems)

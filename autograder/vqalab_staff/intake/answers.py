@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from vqalab.engine.facade import Course, is_notebook
 from vqalab.kit.cells import Cell, Unsafe, decode, read_cells
+from vqalab_staff.lessons.places import labels_of, places_of
 from vqalab_staff.lessons.stubs import TEXT_STUB, read_lesson
 
 _COMMENT_MARK = re.compile(r"^# ?", re.MULTILINE)
@@ -45,9 +46,8 @@ class Prose:
         return {n: "\n\n[In another file:]\n\n".join(filter(None, t)) for n, t in texts.items()}
 
     def _answer(self, cells: list[Cell], name: str) -> str | None:
-        question = self._questions.get(name)
-        places = [place for place, cell in enumerate(cells) if name in _labels(cell)]
-        places = places or [n + 1 for n, cell in enumerate(cells[:-1]) if cell.text == question]
+        labels, texts = [_labels(cell) for cell in cells], [cell.text for cell in cells]
+        places = places_of(name, self._questions.get(name), labels, texts)
         if not places:
             return None
 
@@ -68,10 +68,7 @@ def _opening(cell: Cell) -> str:
 
 
 def _labels(cell: Cell) -> tuple[object, ...]:
-    metadata = cell.stored.get("metadata", {})
-    nbgrader = metadata.get("nbgrader")
-    grade_id = nbgrader.get("grade_id") if isinstance(nbgrader, dict) else None
-    return cell.name, cell.stored.get("id"), metadata.get("problem"), grade_id
+    return cell.name, *labels_of(cell.stored)
 
 
 def _script_cells(script: str) -> list[Cell]:

@@ -39,7 +39,7 @@ class _Node:
     parents: list[str]
 
 
-class History:
+class CommitGraph:
     """The commits of all branches, read once."""
 
     def __init__(self, repository: Repository) -> None:
@@ -85,7 +85,7 @@ class History:
 
 @dataclass(frozen=True)
 class Commit:
-    history: History = field(compare=False, repr=False)
+    history: CommitGraph = field(compare=False, repr=False)
     hash: str
     _listings: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False)
 

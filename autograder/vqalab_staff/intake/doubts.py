@@ -11,8 +11,8 @@ from vqalab_staff.intake.commits import (
     IN_LFS,
     LFS_POINTER,
     Commit,
+    CommitGraph,
     Elsewhere,
-    History,
     may_hold_code,
 )
 from vqalab_staff.intake.excerpts import files_of
@@ -40,7 +40,7 @@ class _Answers:
 class Inspection:
     """One repository, as it stood at a time."""
 
-    def __init__(self, history: History, course: Course, time: datetime | None) -> None:
+    def __init__(self, history: CommitGraph, course: Course, time: datetime | None) -> None:
         self.history, self.course, self.time = history, course, time
         self._read: dict[str, _Answers] = {}
         self._head = history.repository.head

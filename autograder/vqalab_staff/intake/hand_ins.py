@@ -11,7 +11,7 @@ from vqalab.errors import UsageError
 from vqalab_staff.intake.commits import Commit
 from vqalab_staff.intake.platforms import Label, looks_downloaded, read_labels
 from vqalab_staff.intake.tree import Item
-from vqalab_staff.intake.wrappers import Source, is_handout, owner_of
+from vqalab_staff.intake.wrappers import Download, is_handout, owner_of
 from vqalab_staff.people.sheet import same_id
 
 
@@ -78,7 +78,7 @@ def find_hand_ins(
         if source.resolve() == out.resolve():
             raise UsageError(f"{source} holds the hand-ins. Name another folder for the grades.")
         expected = {same_id(student) for student in (*known, *hand_ins)}
-        items = Source(source, course, stack, expected).items()
+        items = Download(source, course, stack, expected).items()
         items = [item for item in items if source.resolve() / item.name != out.resolve()]
         found = _sort_out(items, course, expected, strays)
         if not found:

@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 
 from vqalab.engine.facade import Course
 from vqalab.files import write_atomically
-from vqalab_staff.intake.commits import History
+from vqalab_staff.intake.commits import CommitGraph
 from vqalab_staff.intake.doubts import Inspection, pointers_in
 from vqalab_staff.intake.git import NO_DEFAULT_BRANCH, borrow, git, make_empty
 from vqalab_staff.intake.hand_ins import HandIn
@@ -60,7 +60,9 @@ def _is_empty(path: Path) -> bool:
 
 
 def _inspect(theirs: Path, course: Course, scratch: Path, time: datetime | None) -> Inspection:
-    return Inspection(History(borrow(theirs, Path(tempfile.mkdtemp(dir=scratch)))), course, time)
+    return Inspection(
+        CommitGraph(borrow(theirs, Path(tempfile.mkdtemp(dir=scratch)))), course, time
+    )
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def is_handout(item: Item, course: Course) -> bool:
 
 
 @dataclass
-class Source:
+class Download:
     """A folder or zip that the TA named."""
 
     path: Path

@@ -11,6 +11,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from vqalab.kit.cells import defined_in
 from vqalab_staff.lessons.diagrams import without_pictures
+from vqalab_staff.lessons.places import labels_of, places_of
 
 NOT_FOUND = "*The cell for this answer was not found. Look for it above.*"
 
@@ -18,6 +19,7 @@ NOT_FOUND = "*The cell for this answer was not found. Look for it above.*"
 def find_answers(cells: list[NotebookNode], release: NotebookNode) -> dict[str, int]:
     """The place of each exercise and open problem among the student's cells; the last one wins."""
     found: dict[str, int] = {}
+    labels, texts = [labels_of(cell) for cell in cells], [cell.source for cell in cells]
     for index, model in enumerate(release.cells):
         if not model.metadata.get("nbgrader", {}).get("solution"):
             continue
@@ -29,25 +31,11 @@ def find_answers(cells: list[NotebookNode], release: NotebookNode) -> dict[str, 
                 if cell.cell_type == "code" and name in defined_in(cell.source)
             ]
         else:
-            question = without_pictures(release.cells[index - 1].source)
-            places = [
-                place
-                for place, cell in enumerate(cells)
-                if model.id in (cell.get("id"), cell.metadata.get("problem"), _grade_id(cell))
-            ] or [
-                place + 1
-                for place, cell in enumerate(cells[:-1])
-                if without_pictures(cell.source) == question
-            ]
+            places = places_of(model.id, release.cells[index - 1].source, labels, texts)
         free = [place for place in places if place not in found.values()]
         if free:
             found[model.id] = free[-1]
     return found
-
-
-def _grade_id(cell: NotebookNode) -> object:
-    metadata = cell.metadata.get("nbgrader")
-    return metadata.get("grade_id") if isinstance(metadata, dict) else None
 
 
 def restore(cells: list[NotebookNode], release: NotebookNode) -> NotebookNode:

@@ -38,7 +38,7 @@ from vqalab_staff.nbgrader.filing import file_hand_in, open_gradebook
 from vqalab_staff.release import audit
 from vqalab_staff.release.bundles import gradescope_archive, student_kit, templates
 from vqalab_staff.release.cut import KIT_FILE, KIT_FOLDER, cut_of
-from vqalab_staff.release.history import History, read_history, write_history
+from vqalab_staff.release.history import Releases, read_history, write_history
 from vqalab_staff.release.notebooks import generate
 from vqalab_staff.release.projects import project_spreads
 from vqalab_staff.release.soundness import gate_spreads, refuse_unsound
@@ -102,7 +102,7 @@ def build(
     root.mkdir(parents=True, exist_ok=True)
     register(course, root)
     stamp = Stamp.from_bytes(kit[STAMP_FILE], "The kit")
-    write_history(course, out, History(stamp.history, cut.through, cut.released))
+    write_history(course, out, Releases(stamp.history, cut.through, cut.released))
     cut.write(root, generated)
     _keep_secrets_from_git(course, say)
     write_atomically(out / KIT_FILE, zipped(kit, KIT_FOLDER))

@@ -10,7 +10,7 @@ from vqalab.errors import UsageError
 from vqalab.kit.stamp import STAMP_FILE, Stamp
 from vqalab_staff.archives import Files, root_for, write_folder, write_generated
 from vqalab_staff.lessons import weeks
-from vqalab_staff.release.history import HISTORY_FILE, History
+from vqalab_staff.release.history import HISTORY_FILE, Releases
 from vqalab_staff.words import some
 
 ALL = "all"
@@ -28,7 +28,7 @@ class Cut:
     def released(self) -> list[str]:
         return _names(self.course)
 
-    def told(self, history: History) -> str:
+    def told(self, history: Releases) -> str:
         """What goes out, and what does not."""
         new = [name for name in self.released if history.released and name not in history.released]
         news = f" New in this kit: {some(new)}." if new else ""
@@ -50,7 +50,7 @@ class Cut:
             write_folder(root, generated | settings)
 
 
-def cut_of(whole: Course, history: History, out: Path, through: str = "") -> Cut:
+def cut_of(whole: Course, history: Releases, out: Path, through: str = "") -> Cut:
     """The cut that was asked for, or else that of the last release."""
     if through:
         return _cut_at(whole, through)
@@ -80,7 +80,7 @@ def _cut_at(whole: Course, through: str) -> Cut:
     return Cut(whole, course, course.assignments[-1].name)
 
 
-def _from_evidence(whole: Course, history: History, out: Path) -> History:
+def _from_evidence(whole: Course, history: Releases, out: Path) -> Releases:
     """Where no cut is recorded, the last kit shows it.
 
     Stubs show only that there was one: those of later weeks may be older than the release.
@@ -88,7 +88,7 @@ def _from_evidence(whole: Course, history: History, out: Path) -> History:
     names, stamp = _names(whole), _stamp_in(out / KIT_FILE)
     if stamp and stamp.title == whole.title and history.kits[-1:] in ([], stamp.history[-1:]):
         is_whole = set(names) <= set(stamp.assignments)
-        return History(history.kits, ALL if is_whole else stamp.assignments[-1], stamp.assignments)
+        return Releases(history.kits, ALL if is_whole else stamp.assignments[-1], stamp.assignments)
     stubs = root_for(whole, out) / "assignments"
     listed = settings_in(stubs).get("assignments", {})
     made = [name for name in listed if (stubs / f"{name}.py").is_file()]
@@ -99,7 +99,7 @@ def _from_evidence(whole: Course, history: History, out: Path) -> History:
             f"This course has been released before, but neither {HISTORY_FILE} nor a kit in {out} "
             f"says how far.{hint} {_ASK}"
         )
-    return History(through=ALL)
+    return Releases(through=ALL)
 
 
 def _stamp_in(kit: Path) -> Stamp | None:

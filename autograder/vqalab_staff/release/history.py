@@ -14,7 +14,7 @@ _THROUGH, _RELEASED = "through: ", "released: "
 
 
 @dataclass(frozen=True)
-class History:
+class Releases:
     kits: list[str] = field(default_factory=list)  # their ids
     through: str = ""  # an assignment or "all"; empty if none is recorded
     released: list[str] = field(default_factory=list)  # the last kit's assignments
@@ -27,11 +27,11 @@ def history_file(course: Course, out: Path) -> Path:
     return course.folder / HISTORY_FILE
 
 
-def read_history(course: Course, out: Path) -> History:
+def read_history(course: Course, out: Path) -> Releases:
     places = history_file(course, out), root_for(course, out) / HISTORY_FILE
     file = next((place for place in places if place.is_file()), None)
     if not file:
-        return History()
+        return Releases()
     try:
         lines = [line.strip() for line in file.read_text(encoding="utf-8-sig").splitlines()]
     except UnicodeError as error:
@@ -40,14 +40,14 @@ def read_history(course: Course, out: Path) -> History:
     if len(cuts) > 1:
         raise UsageError(f"{file} has two cuts, {cuts[0]} and {cuts[1]}. Remove one of the lines.")
     kits = [line for line in lines if line.isalnum()]
-    return History(kits, "".join(cuts), _after(_RELEASED, lines))
+    return Releases(kits, "".join(cuts), _after(_RELEASED, lines))
 
 
 def _after(label: str, lines: list[str]) -> list[str]:
     return [line.removeprefix(label).strip() for line in lines if line.startswith(label)]
 
 
-def write_history(course: Course, out: Path, history: History) -> None:
+def write_history(course: Course, out: Path, history: Releases) -> None:
     released = [_RELEASED + name for name in history.released]
     lines = [_HEADING, *history.kits, _THROUGH + history.through, *released, ""]
     write_atomically(history_file(course, out), "\n".join(lines))

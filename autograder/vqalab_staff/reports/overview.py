@@ -27,7 +27,7 @@ class Confinement(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Part:
+class PartMark:
     """One student's mark for an exercise, gate or open problem."""
 
     score: float | None
@@ -52,7 +52,7 @@ class Row:
     days_late: int = 0
     penalty: float = 0
     slip_days_left: int | None = None
-    parts: dict[str, Part] = field(default_factory=dict)
+    parts: dict[str, PartMark] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # lateness, and the decisions with their reasons
     tags: list[str] = field(default_factory=list)  # what the class report's filters choose by
 
@@ -91,17 +91,19 @@ def _row(marks: Marks, page: str) -> Row:
     )
 
 
-def _parts(marks: Marks) -> dict[str, Part]:
+def _parts(marks: Marks) -> dict[str, PartMark]:
     parts = {}
     for verdict in marks.verdicts:
         is_mistaken = has_failed(verdict) and verdict.name not in marks.by_hand
         remark = mistake_in(verdict) if is_mistaken else marks.label(verdict)
-        parts[verdict.name] = Part(marks.scores.get(verdict.name), marks.outcome(verdict), remark)
+        parts[verdict.name] = PartMark(
+            marks.scores.get(verdict.name), marks.outcome(verdict), remark
+        )
     for problem in marks.open_problems:
         decision = marks.by_hand.get(problem.name)
-        parts[problem.name] = Part(problem.score, remark=_told(decision) if decision else "")
+        parts[problem.name] = PartMark(problem.score, remark=_told(decision) if decision else "")
     for name in marks.scores.keys() - parts.keys():  # of a hand-in that could not be graded
-        parts[name] = Part(marks.scores[name], remark="marked by hand")
+        parts[name] = PartMark(marks.scores[name], remark="marked by hand")
     return parts
 
 

@@ -26,7 +26,7 @@ _QUOTED_CODE = re.compile(r"`([^`\n]+)`")
 
 
 @dataclass(frozen=True)
-class Line:
+class ListedLine:
     number: int
     text: str
     is_in_question: bool
@@ -94,7 +94,7 @@ def _polyline(losses: list[float]) -> str:
     )
 
 
-def _listings(excerpts: list[Excerpt], verdict: Verdict) -> dict[str, list[Line]]:
+def _listings(excerpts: list[Excerpt], verdict: Verdict) -> dict[str, list[ListedLine]]:
     """The lines of each file or cell. An import is shown only if it is the line in question."""
     listings = {}
     in_order = sorted(excerpts, key=lambda e: (e.file != verdict.file, e.file, e.cell or 0, e.line))
@@ -102,7 +102,7 @@ def _listings(excerpts: list[Excerpt], verdict: Verdict) -> dict[str, list[Line]
         is_here = verdict.status != "passed" and (file, cell) == (verdict.file, verdict.cell)
         in_question = verdict.line if is_here else None
         lines = {
-            number: Line(number, text, number == in_question)
+            number: ListedLine(number, text, number == in_question)
             for excerpt in own
             if not excerpt.is_import or excerpt.line == in_question
             for number, text in enumerate(excerpt.text.rstrip().split("\n"), excerpt.line)

@@ -24,6 +24,7 @@ from vqalab.errors import did_you_mean
 # Python's parser is not asked, because a lesson of a later week may be unfinished.
 _DEFINITION = re.compile(r"^(?:def|class) +(\w+).*(?:\n(?:[\s#)].*)?(?=\n|\Z))*", re.MULTILINE)
 _SOLVED = "BEGIN SOLUTION"
+_HAS_SOLUTIONS = re.compile(rf"{_SOLVED}|%%.*\bnbgrader\b")  # by markers, or by a cell's metadata
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ def _solved(folder: Path, settings: Settings) -> dict[str, str]:
     solved = {}
     for assignment, entry in settings.get("assignments", {}).items():
         lesson = lesson_text(folder, assignment)
-        for definition in _DEFINITION.finditer(lesson) if _SOLVED in lesson else ():
+        for definition in _DEFINITION.finditer(lesson) if _HAS_SOLUTIONS.search(lesson) else ():
             name = definition[1]
             is_practice = _SOLVED in definition[0] and f'.check("{name}")' in lesson
             if is_practice or name in entry.get("exercises", ()):
