@@ -127,6 +127,7 @@ def quarter(x: float) -> float:
 """
 FILES = {
     "solutions/course.toml": 'files = ["tools/"]\n[assignments.one]\nexercises = { quarter = 1 }',
+    "checks.py": "from vqalab.authoring import *\nexercise('quarter', inputs={'x': between(0, 9)})",
     "solutions/one.py": LESSON,
     "solutions/tools/given.py": "from . import two\ndef halve(x): return x / two.TWO",
     "solutions/tools/two.py": "TWO = 2",
