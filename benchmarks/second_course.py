@@ -1,16 +1,19 @@
 """Right and wrong programs against the checks and gates of courses/transformers.
 
-Example: python benchmarks/second_course.py gates --seeds 30 --broken-seeds 10
+Example: python benchmarks/second_course.py gates --seeds 100 --broken-seeds 10
 """
 
+import functools
 import sys
 import time
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import typer
 
 from vqalab.engine.facade import (
+    Assessment,
     Gate,
     Judge,
     assemble,
@@ -18,6 +21,7 @@ from vqalab.engine.facade import (
     public_suite,
     quietly,
     train_with,
+    trainings_of_a_gate,
 )
 from vqalab_staff.commands.mutating import tried_mutants
 from vqalab_staff.hidden import hidden_suite
@@ -44,6 +48,8 @@ BROKEN = {
     "one_space": {
         "blind": ("self.image_tower(images).mean", "self.image_tower(0 * images).mean"),
         "rewards the negative": ("(positive - negative)", "(negative - positive)"),
+        "ignores the negatives": ("(per_row * is_false).sum()", "(0 * per_row).sum()"),
+        "swaps nothing": ("negatives[:, 0], negatives[:, 2] = tokens[:, 2], tokens[:, 0]", "pass"),
     },
 }
 
@@ -63,33 +69,48 @@ def broken(old: str, new: str) -> dict[str, bytes]:
     return {name: text.replace(old.encode(), new.encode()) for name, text in lessons.items()}
 
 
+@functools.lru_cache(maxsize=5)
+def exam_of(name: str, seed: int) -> Any:
+    return own_checks(course()).catalogue.gates[name].set_exam(seed)
+
+
+def sit(name: str, parts: dict[str, object], exam_seed: int, torch_seed: int) -> Assessment:
+    own, exam = own_checks(course()), exam_of(name, exam_seed)
+    (gate,) = own.checks.about(name, Gate)
+    with quietly(torch_seed):
+        outputs = train_with(gate.train, parts, exam.inputs)
+    return own.catalogue.gates[name].assess(exam, outputs)
+
+
 @app.command()
-def gates(seeds: int = 30, broken_seeds: int = 10, only: str = "") -> None:
+def gates(
+    seeds: int = 100, broken_seeds: int = 10, first: int = FIRST_SEED, only: str = ""
+) -> None:
     """The spreads of right models, whose two styles take turns, and of broken ones."""
-    own, faults = own_checks(course()), 0
     styles = [loaded(lessons) for lessons in STYLES.values()]
-    for name in [only] if only else BROKEN:
-        spec, (gate,) = own.catalogue.gates[name], own.checks.about(name, Gate)
-        found, seconds = defaultdict(list), defaultdict(float)
-        for turn in range(max(seeds, broken_seeds)):
-            exam = spec.set_exam(FIRST_SEED + turn)
+    found, seconds = defaultdict(list), defaultdict(float)
+    for turn in range(max(seeds, broken_seeds)):
+        for name in [only] if only else BROKEN:
             models = {"right": styles[turn % len(styles)]} if turn < seeds else {}
             if turn < broken_seeds:
                 models |= {label: loaded(broken(*pair)) for label, pair in BROKEN[name].items()}
             for label, parts in models.items():
                 start = time.process_time()
-                with quietly(0):
-                    outputs = train_with(gate.train, parts, exam.inputs)
-                seconds[label] += time.process_time() - start
-                found[label].append(spec.assess(exam, outputs))
-        for label, results in found.items():
-            passes = sum(each.passed for each in results)
-            faults += passes != len(results) * (label == "right")
-            cost = seconds[label] / len(results)
-            print(f"{name}, {label}: passes {passes} of {len(results)}, in {cost:.1f} CPU-s each")
-            for measure in results[0].measures:
-                values = [each.measures[measure] for each in results]
-                print(f"  {measure}: {min(values):.2f} to {max(values):.2f}", flush=True)
+                trainings = trainings_of_a_gate(functools.partial(sit, name, parts), first + turn)
+                seconds[name, label] += time.process_time() - start
+                found[name, label].append(trainings)
+        print(f"Done with the seed {first + turn}", file=sys.stderr, flush=True)
+    faults = 0
+    for (name, label), by_seed in found.items():
+        passes = sum(trainings[-1].passed for trainings in by_seed)
+        faults += passes != len(by_seed) * (label == "right")
+        every = [each for trainings in by_seed for each in trainings]
+        print(f"{name}, {label}: passes on {passes} of {len(by_seed)} seeds")
+        print(f"  trainings that pass: {sum(each.passed for each in every)} of {len(every)}")
+        print(f"  CPU-seconds a seed: {seconds[name, label] / len(by_seed):.1f}")
+        for measure in every[0].measures:
+            values = [each.measures[measure] for each in every]
+            print(f"  {measure}: {min(values):.2f} to {max(values):.2f}")
     raise typer.Exit(int(faults > 0))
 
 

@@ -1054,6 +1054,7 @@ Gate(
     train_writing,
     gates.score_writing,
     at_least={"accuracy": 0.52, "share unchanged by later words": 0.99},
+    invariants=["share unchanged by later words"],
 )
 
 
@@ -1379,7 +1380,7 @@ Gate(
     gates.matching_data,
     train_matching,
     gates.score_matching,
-    at_least={"R@1": 0.5, "swap test": 0.65},
+    at_least={"R@1": 0.5, "swap test": 0.8},
 )
 
 

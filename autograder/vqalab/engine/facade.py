@@ -13,6 +13,8 @@ from vqalab.engine.model.case import Case, Plan, plan_of
 from vqalab.engine.model.course import DEFAULT_LIBRARIES, Assignment, Course, LatePolicy, Limits
 from vqalab.engine.model.declared import Gate, PlainTest, Promise, Rules, WrongAnswer
 from vqalab.engine.model.exercise import Exercise, properties_of
+from vqalab.engine.model.gate import Assessment
+from vqalab.engine.model.luck import trainings_of_a_gate
 from vqalab.engine.model.plain import encode, is_boxed
 from vqalab.engine.model.project import Project
 from vqalab.engine.model.recipe import with_sizes
@@ -68,6 +70,7 @@ __all__ = [
     "RECORDED",
     "RECORDED_CHECKS",
     "TOLERANCE",
+    "Assessment",
     "Assignment",
     "Case",
     "Course",
@@ -128,6 +131,7 @@ __all__ = [
     "sample",
     "settings_in",
     "train_with",
+    "trainings_of_a_gate",
     "undeclared_files",
     "with_sizes",
 ]

@@ -21,12 +21,17 @@ class Model(nn.Module):
 
 @dataclass(frozen=True)
 class Schedule:
-    """Adam with a learning rate that falls linearly to zero."""
+    """Adam with a learning rate that falls linearly to zero, after a warm-up if there is one."""
 
     steps: int
     learning_rate: float = 3e-3
     batch_size: int = 128
     max_gradient_norm: float | None = None
+    warmup_steps: int = 1
+
+    def rate_at(self, step: int) -> float:
+        warmth = min(1, (step + 1) / self.warmup_steps)
+        return self.learning_rate * warmth * (1 - step / self.steps)
 
 
 @dataclass(frozen=True)
@@ -80,7 +85,7 @@ def fit(
     curve = []
     model.train()
     for step in range(schedule.steps):
-        optimizer.param_groups[0]["lr"] = schedule.learning_rate * (1 - step / schedule.steps)
+        optimizer.param_groups[0]["lr"] = schedule.rate_at(step)
         rows = next(batches)
         answer = torch.tensor(answers[rows], device=parameters[0].device)
         loss = model.loss(answer, *examples.batch(rows, model))

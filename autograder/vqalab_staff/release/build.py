@@ -66,7 +66,7 @@ def build(
         audit.refuse_leaks({f"vqalab/{name}": text for name, text in code.items()}, secrets)
         say("Drawing, proving and recording your checks. That takes seconds for each exercise.")
     refuse_unsound(course, seed)
-    for spread in itertools.chain(gate_spreads(course, seed), project_spreads(course, seed)):
+    for spread in itertools.chain(gate_spreads(course), project_spreads(course, seed)):
         say(spread)
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -84,8 +84,7 @@ def build(
         untouched = verify(course, seed, handed_out)
         if own_checks(course):  # also by the recording, which is all that Gradescope has
             write_folder(trial / "gradescope", gradescope)
-            with Judge(load_course(trial / "gradescope"), hidden_suite(seed)) as judge:
-                _require_solved(course, judge, "recorded")
+            _verify_recording(course, load_course(trial / "gradescope"), seed)
         say(f"The solutions earn all {sum(course.points.values()):g} points; the stubs earn none.")
 
         write_folder(trial, generated)
@@ -152,9 +151,16 @@ def verify(course: Course, seed: int, handed_out: Files) -> Result:
     return untouched
 
 
+def _verify_recording(course: Course, recorded: Course, seed: int) -> None:
+    for suite in (public_suite(), hidden_suite(seed)):
+        with Judge(recorded, suite) as judge:
+            _require_solved(course, judge, "recorded")
+
+
 def _require_solved(course: Course, judge: Judge, kind: str) -> None:
+    """What trains is not tried on the secret seed, whose luck must not decide a release."""
     solutions = assemble(lesson_files(course), judge.course)
-    for name in course.points:
+    for name in course.exercises if judge.suite.is_secret else course.points:
         verdict = judge.verdict(solutions, name)
         if verdict.status != "passed":
             raise UsageError(

@@ -1,7 +1,7 @@
 """Refusing an author's exercise whose checks could not tell a wrong answer from a right one."""
 
 import ast
-import math
+import functools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from vqalab.engine.facade import (
     LONG,
     TOLERANCE,
+    Assessment,
     Course,
     Gate,
     LiveJudge,
@@ -27,12 +28,13 @@ from vqalab.engine.facade import (
     own_checks,
     quietly,
     train_with,
+    trainings_of_a_gate,
 )
 from vqalab.errors import UsageError
 from vqalab_staff.hidden import hidden_suite
 from vqalab_staff.lessons.stubs import make_stub, read_lesson
 
-GATE_SEEDS = 5
+GATE_SEEDS = range(1, 6)  # never the secret one, so that no release depends on what it drew
 
 
 def refuse_unsound(course: Course, seed: int) -> None:
@@ -45,7 +47,7 @@ def refuse_unsound(course: Course, seed: int) -> None:
             raise UsageError(f"{fault} Nothing was released.")
 
 
-def gate_spreads(course: Course, seed: int) -> Iterator[str]:
+def gate_spreads(course: Course) -> Iterator[str]:
     """What the solutions reach in each of the author's gates. They must pass on every seed."""
     own = own_checks(course)
     if own is None:
@@ -53,26 +55,37 @@ def gate_spreads(course: Course, seed: int) -> Iterator[str]:
     for name in course.gates:
         if name not in own.gate_names or name in course.projects:
             continue
-        spec, (gate,) = own.catalogue.gates[name], own.checks.about(name, Gate)
-        parts = {part: own.lessons.solution(course.homes[part], part) for part in spec.parts}
-        found = []
-        for exam in map(spec.set_exam, range(seed, seed + GATE_SEEDS)):
-            try:
-                with quietly(0):
-                    outputs = train_with(gate.train, parts, exam.inputs)
-            except Exception as error:  # the author's code may raise anything
-                raise fault_in(own.checks.file, error) from error
-            found.append(spec.assess(exam, outputs))
-        for missed in (each for each in found if not each.passed):
-            raise UsageError(
-                f"{own.checks.place_of(gate)}: the solution fails the gate {name} on one of "
-                f"{GATE_SEEDS} seeds, so a right answer could. Nothing was released.\n"
-                f"{missed.message}"
-            )
-        for measure in found[0].measures:
-            values = [each.measures.get(measure, math.nan) for each in found]
-            span = f"{min(values):.3f} to {max(values):.3f}"
-            yield f"In the gate {name}, the solution's {measure} is {span} on {GATE_SEEDS} seeds."
+        (gate,) = own.checks.about(name, Gate)
+        train = functools.partial(_train_solution, course, own, gate)
+        found: list[Assessment] = []
+        for seed in GATE_SEEDS:
+            found += trainings_of_a_gate(train, seed)
+            if not found[-1].passed:
+                raise UsageError(
+                    f"{own.checks.place_of(gate)}: the solution fails the gate {name} on one of "
+                    f"{len(GATE_SEEDS)} seeds, so a right answer could. Nothing was released.\n"
+                    f"{found[-1].message}"
+                )
+        for measure in found[-1].measures:
+            values = [each.measures[measure] for each in found if measure in each.measures]
+            span = f"{min(values):.3f} to {max(values):.3f} in {len(values)} trainings"
+            yield f"In the gate {name}, the solution's {measure} is {span}."
+        if misses := sum(not each.passed for each in found):
+            yield f"It missed in {misses} of them. Steady the training, or students may wait."
+
+
+def _train_solution(
+    course: Course, own: OwnChecks, gate: Gate, exam_seed: int, torch_seed: int
+) -> Assessment:
+    spec = own.catalogue.gates[gate.name]
+    parts = {part: own.lessons.solution(course.homes[part], part) for part in spec.parts}
+    exam = spec.set_exam(exam_seed)
+    try:
+        with quietly(torch_seed):
+            outputs = train_with(gate.train, parts, exam.inputs)
+    except Exception as error:  # the author's code may raise anything
+        raise fault_in(own.checks.file, error) from error
+    return spec.assess(exam, outputs)
 
 
 class _Examiner:

@@ -1,12 +1,15 @@
 """A gate: a worker trains a model with the student's parts, and the judge marks its predictions."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from vqalab.engine.checking.responses import Session, ask
 from vqalab.engine.diagnosis.explain import Writer
 from vqalab.engine.judging.host import Host, Programs, written
+from vqalab.engine.model.gate import Assessment
+from vqalab.engine.model.luck import gate_is_settled
 from vqalab.engine.model.plain import Arrays
 from vqalab.engine.model.verdict import Verdict
 from vqalab.engine.sources.suite import Suite
@@ -14,24 +17,61 @@ from vqalab.engine.sources.suite import Suite
 MOST_CURVE_POINTS, LARGEST_LOSS = 5000, 1e9
 
 
-def train_gate(host: Host, suite: Suite, name: str, parts: Programs) -> Verdict:
-    """Its score is a share of 1."""
-    gate, limits = suite.catalogue.gates[name], host.course.limits
-    writer = Writer(name, limits, written(parts))
-    request = {"do": "train", "name": name, "trainer": gate.trainer}
+@dataclass
+class GateMarker:
+    """The score of its verdict is a share of 1."""
 
-    def train(session: Session) -> Verdict:
-        if error := host.load(session, parts):
+    host: Host
+    suite: Suite
+    name: str
+    parts: Programs
+    parts_pass: bool  # their own checks, all of them
+    _trainings: list[Assessment] = field(default_factory=list)
+    _latest: Assessment | None = None  # None if the latest training did not run to its end
+
+    def verdict(self) -> Verdict:
+        while True:
+            verdict = self.host.attempt(self._train, self.parts)
+            if self._latest is None:
+                return verdict
+            self._trainings.append(self._latest)
+            if gate_is_settled(self._trainings):
+                break
+            self.host.end_session()  # in a shared worker, the next miss would be trained twice
+        if len(self._trainings) == 1:
+            return verdict
+        doubts = list(self._doubts(verdict)) if self.suite.is_secret else []
+        return replace(verdict, message=f"{verdict.message}\n\n{self._tally()}", doubts=doubts)
+
+    def _train(self, session: Session) -> Verdict:
+        self._latest = None
+        gate, limits = self.suite.catalogue.gates[self.name], self.host.course.limits
+        writer = Writer(self.name, limits, written(self.parts))
+        if error := self.host.load(session, self.parts):
             return writer.did_not_train(error)
-        exam = suite.exam(name)
+        training = len(self._trainings)
+        exam = self.suite.exam(self.name, training)
+        request = {"do": "train", "name": self.name, "trainer": gate.trainer, "seed": training}
         outcome = ask(session, request | {"seconds": limits.gate_cpu_seconds}, exam.inputs)
         if outcome.error:
             return writer.did_not_train(outcome.error)
-        return replace(
-            gate.assess(exam, outcome.arrays).verdict(name), curve=_curve(outcome.arrays)
+        self._latest = gate.assess(exam, outcome.arrays)
+        return replace(self._latest.verdict(self.name), curve=_curve(outcome.arrays))
+
+    def _tally(self) -> str:
+        passes = sum(each.passed for each in self._trainings)
+        return (
+            "A miss may be bad luck, so the model was trained on further seeds. "
+            f"It passed {passes} of {len(self._trainings)} times. These figures are from the last."
         )
 
-    return host.attempt(train, parts)
+    def _doubts(self, verdict: Verdict) -> Iterator[str]:
+        if verdict.status == "passed" or self._trainings[-1].is_certain:
+            return
+        if any(each.passed for each in self._trainings):
+            yield "The model learns on some seeds, and misses on more."
+        elif self.parts_pass:
+            yield "The model does not learn, though each of its parts passes its own checks."
 
 
 def _curve(results: Arrays) -> list[float]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from vqalab.engine.judging.answers import AnswerMarker
 from vqalab.engine.judging.examining import LastFailures
-from vqalab.engine.judging.gates import train_gate
+from vqalab.engine.judging.gates import GateMarker
 from vqalab.engine.judging.host import Host
 from vqalab.engine.model.course import Course
 from vqalab.engine.model.verdict import Result, Verdict, notes_on
@@ -78,7 +78,8 @@ class Grader:
             states = ", ".join(f"{part.name} ({part.status_in_words})" for part in unfit)
             return Verdict(name, "blocked", 0, 1, f"Needs {states}.")
         parts = {part: self._marked(submission, part) for part in self.catalogue.parts[name]}
-        return train_gate(self._host, self.suite, name, parts)
+        parts_pass = all(self.verdict(submission, part).status == "passed" for part in parts)
+        return GateMarker(self._host, self.suite, name, parts, parts_pass).verdict()
 
     def _marked(self, submission: Submission, name: str) -> Program:
         """The version of an exercise whose mark counts."""

@@ -55,7 +55,7 @@ class Trial:
 
     def _ask(self, step: str, arrays: Arrays, seconds: float) -> Response:
         trainer = {**self.spec.trainer, "function": step}
-        request = {"do": "train", "name": self.project.name, "trainer": trainer}
+        request = {"do": "train", "name": self.project.name, "trainer": trainer, "seed": 0}
         return ask(self.session, request | {"seconds": seconds}, arrays)
 
     def _step(self, step: str, arrays: Arrays) -> Response:

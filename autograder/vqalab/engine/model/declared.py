@@ -62,7 +62,8 @@ class Gate:
 
     `data(seed)` gives `(inputs, key)`. In the worker, `train(parts, inputs)` gives predictions.
     `score(predictions, key)` gives a dict of measures, which must be `at_least` and `at_most`
-    as stated.
+    as stated. A miss is trained again on further seeds, unless it is in one of `invariants`: the
+    measures that right parts meet however badly the training went.
     """
 
     name: str
@@ -72,3 +73,4 @@ class Gate:
     score: Callable[[Any, Any], Mapping[str, float]]
     at_least: Mapping[str, float] = field(default_factory=dict)
     at_most: Mapping[str, float] = field(default_factory=dict)
+    invariants: Sequence[str] = ()

@@ -15,6 +15,7 @@ class Assessment:
     message: str
     measures: dict[str, float] = field(default_factory=dict)
     share: float = 0  # of the points, if it has not passed
+    is_certain: bool = False  # a miss that no bad luck explains, and so counts at once
 
     def verdict(self, name: str) -> Verdict:
         """Its score is a share of 1."""

@@ -29,6 +29,8 @@ def gate_spec(gate: Gate, checks: ChecksFile) -> GateSpec:
     where = checks.place_of(gate)
     if not gate.at_least and not gate.at_most:
         raise UsageError(f"{where}: the gate {gate.name} cannot fail. Give it at_least or at_most.")
+    if isinstance(gate.invariants, str) or set(gate.invariants) - {*gate.at_least, *gate.at_most}:
+        raise UsageError(f"{where}: `invariants` must list measures of at_least or at_most.")
     trainer = checks.code_of(checks.name_of(gate.train, where))
 
     def assess(exam: _Exam, outputs: Arrays) -> Assessment:
@@ -91,4 +93,5 @@ def _held_against(gate: Gate, measures: Mapping[str, float]) -> Assessment:
     verdict = "learns" if has_passed else "falls short"
     headline = f"A model with your {parts} {verdict}."
     finite = {name: round(value, 4) for name, value in measures.items() if math.isfinite(value)}
-    return Assessment(has_passed, "\n".join([headline, "", *lines]), finite)
+    is_certain = any(name in gate.invariants for name, *_, holds in demands if not holds)
+    return Assessment(has_passed, "\n".join([headline, "", *lines]), finite, is_certain=is_certain)

@@ -12,6 +12,7 @@ from vqalab.engine.model.catalogue import Catalogue
 from vqalab.engine.model.course import Course
 from vqalab.engine.model.digests import file_digests, package_files
 from vqalab.engine.model.exercise import Exercise
+from vqalab.engine.model.luck import seed_of_training
 from vqalab.engine.reading.libraries import platform_stamp
 from vqalab.engine.reading.origins import installed_catalogue
 from vqalab.engine.sources.course_catalogue import catalogue_of
@@ -25,7 +26,7 @@ class Suite:
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed
         self._catalogue: Catalogue | None = None
-        self._made: dict[str, Any] = {}
+        self._made: dict[str | tuple[str, int], Any] = {}
         self._siblings: dict[Catalogue, Suite] = {}
 
     @property
@@ -52,11 +53,13 @@ class Suite:
                 self._made[name] = self.make_plan(self.catalogue.exercises[name])
             return self._made[name]
 
-    def exam(self, name: str) -> Any:
+    def exam(self, name: str, training: int = 0) -> Any:
+        """Each further training of a gate or a project has an exam of its own."""
         with _LOCK:
-            if name not in self._made:
-                self._made[name] = self.catalogue.gates[name].set_exam(self.seed)
-            return self._made[name]
+            if (name, training) not in self._made:
+                seed = seed_of_training(self.seed, training)
+                self._made[name, training] = self.catalogue.gates[name].set_exam(seed)
+            return self._made[name, training]
 
     def prepare(self, course: Course) -> None:
         """Do now all the work that does not depend on a submission."""

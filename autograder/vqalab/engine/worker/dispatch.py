@@ -20,6 +20,7 @@ from vqalab.engine.worker.calling.uncompiled import uncompiled
 from vqalab.engine.worker.confining.supervision import OutOfTime, supervised
 from vqalab.engine.worker.loading.course_code import course_function, stand_in_for
 from vqalab.engine.worker.loading.loader import Loader, Mishap
+from vqalab.engine.worker.seeding import seeded
 from vqalab.engine.worker.training.gates import train_with
 from vqalab.engine.worker.wire import Message
 
@@ -164,10 +165,11 @@ class Dispatcher:
         trainer = request["trainer"]
         train = course_function(trainer, self.provided)
         inputs = {name: array.copy() for name, array in arrays.items()}
-        if "module" in trainer:
-            results |= train(request["name"], self.answers, inputs)
-        else:
-            results |= train_with(train, self.answers, inputs)
+        with seeded(request["seed"]):
+            if "module" in trainer:
+                results |= train(request["name"], self.answers, inputs)
+            else:
+                results |= train_with(train, self.answers, inputs)
 
     def _call(self, request: dict, arrays: Arrays, reply: dict, results: Arrays) -> None:
         answer = self.answers[request["name"]]

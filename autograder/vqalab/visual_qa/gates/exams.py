@@ -59,6 +59,7 @@ def assess(name: str, exam: Exam, outputs: Mapping[str, np.ndarray]) -> Assessme
             False,
             f"The model's scores are not floating-point numbers of shape {shape}.\n"
             f"Check the shape and dtype of the result of {parts}.",
+            is_certain=True,
         )
     if not np.isfinite(scores).all():
         return Assessment(
@@ -76,7 +77,8 @@ def assess(name: str, exam: Exam, outputs: Mapping[str, np.ndarray]) -> Assessme
     else:
         main = "MRR" if GATES[name].is_dialog else "accuracy"
         lines = [f"The model learnt: {main} {measures[main]:.3f} on new scenes.", *lines]
-    return Assessment(not missed, "\n".join(lines), measures)
+    is_certain = any(floor.is_invariant for floor in missed)
+    return Assessment(not missed, "\n".join(lines), measures, is_certain=is_certain)
 
 
 def _per_cell(features: Float[np.ndarray, "S 64 34"]) -> Float[np.ndarray, "S 9 34"]:

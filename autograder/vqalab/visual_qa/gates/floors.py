@@ -63,6 +63,7 @@ class Floor:
     baseline: str | None
     margin: float
     suggests: str
+    is_invariant: bool = False  # right parts clear it however badly the training went
 
     def level(self, measures: Measures) -> float:
         return self.margin + (measures[self.baseline] if self.baseline else 0)
@@ -109,6 +110,7 @@ _ALONE = Floor(
     0.95,
     "A question's scores change with the other questions of its batch. A softmax or a sum may run "
     "over axis 0, or a `view` may stand where a transpose belongs.",
+    is_invariant=True,
 )
 _ATTENDS = Floor(
     "attend to the object",
@@ -142,6 +144,7 @@ _CANNOT_CHEAT = Floor(
     1.0,
     "Its scores change with rounds that are not visible, so in training it read the answer. "
     "Remember the first round, where nothing is visible.",
+    is_invariant=True,
 )
 _REMEMBERS = Floor(
     "use the history",

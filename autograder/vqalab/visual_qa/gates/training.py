@@ -26,11 +26,6 @@ SCHEDULES = {  # steps, learning rate, batch size, largest gradient norm
     "generative": Schedule(80, 3e-2, 32),
     "relations": Schedule(200, 1.5e-2, 64),
 }
-# Now and then, attention never finds where to look, and the loss ends above this. With right parts
-# that is bad luck and no mistake, so the model starts again.
-STUCK_LOSS = {"san": 0.8, "hiecoatt": 0.75, "relations": 0.1}
-STARTS = dict.fromkeys(STUCK_LOSS, 3)
-LAST_STEPS = 25  # whose mean loss is the one that a start ends with
 PREDICTION_BATCH = 128
 # Uniform attention and kernels at first: a random preference makes the moving model stick.
 _START_AT_ZERO = ("look.target.weight", "look.kernel.weight")
@@ -81,13 +76,10 @@ def train_and_predict(
     name: str, parts: Parts, inputs: Mapping[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
     """Scores for the exam's test rows, the learning curve, and the steps done and planned."""
-    schedule, first_seed = SCHEDULES[name], int(inputs["seed"][0])
-    for seed in range(first_seed, first_seed + STARTS.get(name, 1)):
-        model = fresh_model(name, parts, inputs, seed)
-        load_pretrained(model, name)
-        losses = train_on(model, inputs, schedule, seed)
-        if len(losses) < schedule.steps or np.mean(losses[-LAST_STEPS:]) < STUCK_LOSS.get(name, 0):
-            break
+    schedule, seed = SCHEDULES[name], int(inputs["seed"][0])
+    model = fresh_model(name, parts, inputs, seed)
+    load_pretrained(model, name)
+    losses = train_on(model, inputs, schedule, seed)
     stretches = np.array_split(losses, CURVE_POINTS)
     return {
         "scores": predict(model, _examples(inputs, "test"), PREDICTION_BATCH),

@@ -4,29 +4,36 @@ Those of lessons 2 and 3 use the first course's loop and torch's own layers wher
 lesson's would serve, so that a mistake in one lesson costs nothing in the next.
 """
 
-from dataclasses import fields
-from typing import Any
+from dataclasses import fields, replace
+from functools import cache, lru_cache
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from jaxtyping import UInt8
 from torch import Tensor, nn
 
 from toolbox import choosing, matching, scenes, training, writing
-from toolbox.scenes import Captions, Questions, pixels
+from toolbox.scenes import EMPTY, Captions, Questions, pixels
 from toolbox.training import Loss, Parts
+from vqalab.data import KINDS, Split, load_dataset
 from vqalab.data.dataset import generate_split
 from vqalab.data.language import EOS
+from vqalab.data.scenes import CELL
 from vqalab.models.training import Examples, Model, Schedule, fit
 
 Inputs = dict[str, Tensor]
+Data = TypeVar("Data", Questions, Captions)
 
 TEST_SCENES = 300
 LOOKS = ("color", "shape")  # the types of question that the gates ask
 LONGEST_LOOK = 6  # words in such a question
-CHOOSING_STEPS = 300
-WRITING = Schedule(steps=450, learning_rate=0.01, batch_size=48, max_gradient_norm=1.0)
+CHOOSING = {"steps": 300, "peak": 0.03, "batch_size": 32}
+# Without the warm-up, some starts never learn where to look.
+WRITING = Schedule(220, learning_rate=0.012, batch_size=24, max_gradient_norm=1.0, warmup_steps=40)
 WRITING_WIDTH = 32
-MATCHING = Schedule(steps=500, learning_rate=0.01, batch_size=32, max_gradient_norm=1.0)
+# In so few and so small batches, chance supplies too few hard negatives to do without your own.
+MATCHING = Schedule(220, learning_rate=0.01, batch_size=16, max_gradient_norm=1.0, warmup_steps=20)
 ROUNDING = 1e-3  # logits that differ by less are the same
 
 
@@ -39,7 +46,7 @@ def choosing_data(seed: int) -> tuple[Inputs, Tensor]:
 def train_choosing(parts: Parts, inputs: Inputs) -> Tensor:
     train, test = _unpacked(Questions, inputs)
     model, loss_of = parts["Mended"](*choosing.SIZES), choosing.loss_on(parts, train)
-    training.train(parts, model, loss_of, len(train), CHOOSING_STEPS, choosing.PEAK)
+    training.train(parts, model, loss_of, len(train), **CHOOSING)
     return choosing.choices(parts, model, test)
 
 
@@ -48,7 +55,8 @@ def score_choosing(chosen: Tensor, labels: Tensor) -> dict[str, Tensor]:
 
 
 def writing_data(seed: int) -> tuple[Inputs, Tensor]:
-    train, test = _looks(scenes.questions("train")), _looks(_new_questions(seed))
+    train = _tidied(_looks(scenes.questions("train")), load_dataset().train)
+    test = _tidied(_looks(_new_questions(seed)), _new_scenes(seed))
     shown = ["images", "scene", "tokens"]
     return _packed(train, test, shown, taught=["sentence"]), test.sentence[:, 1:]
 
@@ -76,8 +84,9 @@ def score_writing(outputs: dict[str, Tensor], sentences: Tensor) -> dict[str, Te
 
 
 def matching_data(seed: int) -> tuple[Inputs, dict[str, Tensor]]:
-    test = scenes.captions_of(generate_split("gate", seed, TEST_SCENES))
-    inputs = _packed(scenes.captions("train"), test, ["images"], taught=["tokens", "content"])
+    train = _tidied(scenes.captions("train"), load_dataset().train)
+    test = _tidied(scenes.captions_of(_new_scenes(seed)), _new_scenes(seed))
+    inputs = _packed(train, test, ["images"], taught=["tokens", "content"])
     # Captions and rivals go in shuffled, so that a caption's place says nothing about its image.
     order = torch.randperm(2 * len(test))
     inputs["test tokens"] = torch.cat([test.tokens, test.rival])[order]
@@ -102,8 +111,30 @@ def score_matching(shuffled: Tensor, key: dict[str, Tensor]) -> dict[str, Tensor
     }
 
 
+@lru_cache(maxsize=1)
+def _new_scenes(seed: int) -> Split:
+    return generate_split("gate", seed, TEST_SCENES)
+
+
 def _new_questions(seed: int) -> Questions:
-    return scenes.questions_of(generate_split("gate", seed, TEST_SCENES))
+    return scenes.questions_of(_new_scenes(seed))
+
+
+def _tidied(data: Data, split: Split) -> Data:
+    """All objects of a kind look the same, so that a short training need not learn to see."""
+    kinds = torch.tensor(split.cells).long()  # (S, 3, 3); that of an empty cell is -1, the last
+    cells = _mean_cells()[kinds]  # (S, row, column, channel, 10, 10)
+    return replace(data, images=cells.permute(0, 3, 1, 4, 2, 5).reshape(data.images.shape))
+
+
+@cache
+def _mean_cells() -> UInt8[Tensor, "13 3 10 10"]:
+    """The mean picture of each kind of object in the training scenes, and of an empty cell."""
+    grid = scenes.captions("train").images.unflatten(3, (-1, CELL)).unflatten(2, (-1, CELL))
+    cells = grid.permute(0, 2, 4, 1, 3, 5)  # (S, row, column, channel, 10, 10)
+    kinds = torch.tensor(load_dataset().train.cells)  # (S, 3, 3)
+    means = [cells[kinds == kind].float().mean(dim=0) for kind in (*range(len(KINDS)), EMPTY)]
+    return torch.stack(means).round().byte()
 
 
 def _looks(data: Questions) -> Questions:
@@ -130,7 +161,7 @@ def _unpacked(kind: type, inputs: Inputs) -> list[Any]:
 def _train(model: nn.Module, loss_of: Loss, n_examples: int, schedule: Schedule) -> None:
     rows = np.arange(n_examples)
     no_features = Examples(features=np.zeros((n_examples, 0)), scene=rows)
-    fit(_ByRows(model, loss_of), no_features, rows, schedule)
+    fit(_ByRows(model, loss_of), no_features, rows, schedule, seed=torch.initial_seed())
 
 
 class _ByRows(Model):

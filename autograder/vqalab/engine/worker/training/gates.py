@@ -10,7 +10,6 @@ from vqalab.engine.model.plain import Arrays
 
 def train_with(train: Callable, parts: Mapping[str, Any], inputs: Arrays) -> Arrays:
     """Tensors go in, and a tensor or a dict of them comes out."""
-    torch.manual_seed(0)
     predictions = train(
         dict(parts), {name: torch.from_numpy(each) for name, each in inputs.items()}
     )
