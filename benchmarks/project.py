@@ -16,6 +16,7 @@ from vqalab_staff.hidden import hidden_suite
 COURSE = Path(__file__).parent.parent / "courses" / "transformers"
 PROJECT, LESSON = "train_model", "t4_project.py"
 FIRST_SEED = 2000
+WIDEST_SPAN = 4  # points
 
 BASELINE = """
 def train_model(images, scene, tokens, answer):
@@ -63,7 +64,8 @@ def hand_ins() -> dict[str, str]:
 
 
 def show(label: str, verdicts: list[Verdict]) -> None:
-    print(label)
+    sure = sorted(each.score for each in verdicts if not each.doubts)
+    print(f"{label}: waits on {len(verdicts) - len(sure)} seeds, and earns {sure} on the others")
     columns = {name: [each.measures[name] for each in verdicts] for name in verdicts[0].measures}
     for name, values in (columns | {"points": [each.score for each in verdicts]}).items():
         mean = statistics.fmean(values)
@@ -73,7 +75,7 @@ def show(label: str, verdicts: list[Verdict]) -> None:
 def main(
     seeds: Annotated[int, typer.Option(min=1, help="Each draws other scenes.")] = 12,
 ) -> None:
-    """About 50 CPU-seconds a seed."""
+    """About three CPU-minutes a seed; exit 1 if a model's sure marks lie far apart."""
     course = load_course(COURSE).select(PROJECT)
     found: dict[str, list[Verdict]] = defaultdict(list)
     for seed in range(FIRST_SEED, FIRST_SEED + seeds):
@@ -85,6 +87,8 @@ def main(
                 print(seed, label, verdict.measures, *verdict.doubts, flush=True)
     for label, verdicts in found.items():
         show(label, verdicts)
+    sure = [[each.score for each in verdicts if not each.doubts] for verdicts in found.values()]
+    raise typer.Exit(any(max(marks) - min(marks) > WIDEST_SPAN for marks in sure if marks))
 
 
 if __name__ == "__main__":

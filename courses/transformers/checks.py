@@ -1394,7 +1394,7 @@ Project(
     at_least={0.5: 0.25, 0.6: 0.5, 0.7: 0.75, 0.8: 1},
     noise=0.03,  # about two standard errors on 800 questions
     max_parameters=200_000,
-    cpu_seconds=60,
+    cpu_seconds=30,
     off_limits="project_data training_set scoring_set generate_split "
     "generate_dataset load_dataset load_split draw_scene draw_questions render coverage "
     "extract_features",

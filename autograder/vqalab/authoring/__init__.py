@@ -1,7 +1,7 @@
 """All that a course builds on. docs/adding-an-exercise.md shows it in use.
 
 In `checks.py`:  exercise, between, mistake, promise, test, Gate, Project
-In a lesson:     Lab
+In a lesson:     Lab, WorkMeter
 """
 
 from collections.abc import Callable
@@ -13,11 +13,13 @@ from vqalab.engine.model.declared import Between as between
 from vqalab.engine.model.declared import Gate, PlainTest, Promise, WrongAnswer
 from vqalab.engine.model.declared import Rules as exercise
 from vqalab.engine.model.project import Project
+from vqalab.engine.worker.training.metering import WorkMeter
 
 __all__ = [
     "Gate",
     "Lab",
     "Project",
+    "WorkMeter",
     "between",
     "exercise",
     "mistake",

@@ -66,7 +66,7 @@ def build(
         audit.refuse_leaks({f"vqalab/{name}": text for name, text in code.items()}, secrets)
         say("Drawing, proving and recording your checks. That takes seconds for each exercise.")
     refuse_unsound(course, seed)
-    for spread in itertools.chain(gate_spreads(course), project_spreads(course, seed)):
+    for spread in itertools.chain(gate_spreads(course), project_spreads(course)):
         say(spread)
 
     with tempfile.TemporaryDirectory() as scratch:

@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from dataclasses import replace
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,10 @@ from vqalab_staff.intake.unpack import read_hand_in
 
 # The public checks earn nothing, so they may take only this share of the time.
 _PUBLIC_SHARE = 0.25
+# The shares of the time by which a project's trainings have to end.
+_PRACTICE_ENDS, _MARKING_ENDS = 0.45, 0.95
+_DEADLINES = ("due_date", "late_due_date")
+_CORES = 0.5  # of Gradescope's default container
 _OUT_OF_TIME = (
     "Time ran out before this check ended. Look for slow or endless code in your answers."
 )
@@ -33,8 +38,8 @@ _OUT_OF_TIME = (
 class Results:
     """`results.json`, whole and valid after every verdict. What is still to come counts as 0."""
 
-    def __init__(self, file: Path, course: Course, output: str) -> None:
-        self.file, self.course, self.output = file, course, output
+    def __init__(self, file: Path, course: Course, output: str, is_closed: bool) -> None:
+        self.file, self.course, self.output, self.is_closed = file, course, output, is_closed
         self.public: dict[str, Verdict] = {}
         self.hidden: dict[str, Verdict] = {}
         self.started = time.monotonic()
@@ -42,6 +47,9 @@ class Results:
     @property
     def elapsed(self) -> float:
         return time.monotonic() - self.started
+
+    def cpu_seconds_until(self, end: float) -> float:
+        return _CORES * (end - self.elapsed)
 
     def write(self) -> None:
         tests = []
@@ -60,21 +68,35 @@ class Results:
             "tests": tests,
         }
         if self.course.projects:
-            results["leaderboard"] = _leaderboard(self.course, self.hidden)
+            # The board shows at once, so until then a secret score could be tuned on.
+            secret = _leaderboard(self.course, self.hidden, "secret") if self.is_closed else []
+            results["leaderboard"] = secret + _leaderboard(self.course, self.public, "practice")
         write_atomically(self.file, json.dumps(results, indent=1))
 
 
-def _leaderboard(course: Course, hidden: dict[str, Verdict]) -> list[dict[str, Any]]:
+def _leaderboard(course: Course, verdicts: dict[str, Verdict], kind: str) -> list[dict[str, Any]]:
     """A column for each project that was scored within its limits. Gradescope adds a pseudonym."""
     return [
         {
-            "name": f"{name}: {verdict.ranked_by}",
+            "name": f"{name}: {kind} {verdict.ranked_by}",
             "value": verdict.measures[verdict.ranked_by],
             "order": "asc" if verdict.lowest_wins else "desc",
         }
         for name in course.projects
-        if (verdict := hidden.get(name)) and verdict.ranked_by
+        if (verdict := verdicts.get(name)) and verdict.ranked_by
     ]
+
+
+def _is_closed(metadata_file: Path) -> bool:
+    """Whether every deadline that Gradescope tells of has passed. If in doubt, it has not."""
+    try:
+        metadata = json.loads(metadata_file.read_bytes())
+        extensions = [user.get("assignment") or {} for user in metadata.get("users", [])]
+        terms = [metadata["assignment"], *extensions]
+        dates = [each[key] for each in terms for key in _DEADLINES if each.get(key)]
+        return max(map(datetime.fromisoformat, dates)) < datetime.now(timezone.utc)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return False
 
 
 def _test(number: str, name: str, verdict: Verdict | None, visibility: str) -> dict[str, Any]:
@@ -111,7 +133,7 @@ def grade(root: Path, seconds: float, memory_mb: float) -> None:
         *submission.notes,
         "Your points come from further checks, which you will see when grades are published.",
     ]
-    results = Results(file, course, "\n".join(told))
+    results = Results(file, course, "\n".join(told), _is_closed(root / "submission_metadata.json"))
     results.write()
     try:
         _run_checks(results, submission, seconds)
@@ -132,11 +154,13 @@ def _run_checks(results: Results, submission: Submission, seconds: float) -> Non
     names = sorted(course.points, key=lambda name: name in course.projects)  # the slowest last
     with Judge(course, public_suite()) as judge:
         print("Confinement:", ", ".join(judge.confinement) or "none", flush=True)
+        judge.keep_projects_within(lambda: results.cpu_seconds_until(_PRACTICE_ENDS * seconds))
         for name in names:
             if results.elapsed < _PUBLIC_SHARE * seconds:
                 results.public[name] = judge.verdict(submission, name)
                 results.write()
     with Judge(course, hidden_suite(secret_seed(course))) as judge:
+        judge.keep_projects_within(lambda: results.cpu_seconds_until(_MARKING_ENDS * seconds))
         for name in names:
             results.hidden[name] = judge.verdict(submission, name)
             results.write()

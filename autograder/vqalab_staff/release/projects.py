@@ -18,27 +18,27 @@ from vqalab.errors import UsageError
 from vqalab_staff.hidden import hidden_suite
 from vqalab_staff.lessons.stubs import lesson_files
 
-PROJECT_SEEDS = 3
+PROJECT_SEEDS = (1, 2)  # never the secret one, so that no release depends on what it drew
 CONSTANTS_TRIED = 200
-MOST_OF_THE_TIME = 0.5  # that the solution may take, so that a slower machine gives it its marks
+MOST_OF_THE_TIME = 0.25  # of the backstop, so that a slower machine does not reach it
 
 
-def project_spreads(course: Course, seed: int) -> Iterator[str]:
-    """What the solution of each project reaches, on the secret seed and the next ones."""
+def project_spreads(course: Course) -> Iterator[str]:
+    """What the solution of each project reaches, when it is marked as a student's is."""
     for name in course.projects:
         own = own_checks(course)
         assert own
         own.catalogue.gates[name]  # a bad declaration is refused here
         (project,) = own.checks.about(name, Project)
         where = own.checks.place_of(project)
-        verdicts = [_proved(course, project, where, seed + n) for n in range(PROJECT_SEEDS)]
+        verdicts = [_proved(course, project, where, seed) for seed in PROJECT_SEEDS]
         for measure in verdicts[0].measures:
             values = [verdict.measures.get(measure, np.nan) for verdict in verdicts]
-            span = f"{min(values):g} to {max(values):g} on {PROJECT_SEEDS} seeds"
+            span = f"{min(values):g} to {max(values):g} on {len(PROJECT_SEEDS)} seeds"
             yield f"In the project {name}, the solution has {measure}: {span}."
         slowest = max(verdict.measures["CPU-seconds"] for verdict in verdicts)
-        if slowest > MOST_OF_THE_TIME * project.cpu_seconds:
-            yield f"{where}: that is near the CPU limit, which a slower machine may overrun."
+        if slowest > MOST_OF_THE_TIME * project.backstop:
+            yield f"{where}: a slower machine may be stopped, at {project.backstop:g} CPU-seconds."
 
 
 def _proved(course: Course, project: Project, where: str, seed: int) -> Verdict:
@@ -49,8 +49,8 @@ def _proved(course: Course, project: Project, where: str, seed: int) -> Verdict:
     if verdict.status != "passed" or verdict.doubts:
         told = "\n".join([verdict.message, *looks_at(verdict)])
         raise UsageError(
-            f"{where}: on one of {PROJECT_SEEDS} seeds, the solution of {project.name} does not "
-            f"earn full marks beyond doubt. Nothing was released.\n{told}"
+            f"{where}: on one of {len(PROJECT_SEEDS)} seeds, the solution of {project.name} does "
+            f"not earn full marks beyond doubt. Nothing was released.\n{told}"
         )
     return verdict
 

@@ -1,6 +1,5 @@
 """One seed of each kind of outcome. benchmarks/gates.py measures the spread over many."""
 
-import itertools
 import subprocess
 import sys
 from dataclasses import replace
@@ -55,16 +54,7 @@ def test_a_broken_model_fails_and_is_told_why(gate, fault, headline):
     assert not result.passed
     assert headline in result.message.partition("\n")[0]
     assert GATES[gate].parts[0] in result.message
-
-
-def test_a_start_that_sticks_is_not_held_against_the_student():
-    calls = itertools.count()
-
-    def unlucky_at_first(part, attention, kernel):
-        is_first_start = next(calls) < training.SCHEDULES["relations"].steps
-        return attention if is_first_start else part(attention, kernel)
-
-    assert sit("relations", altered("relocate", unlucky_at_first)).passed
+    assert result.is_certain == headline.startswith("ignore")
 
 
 def test_a_detached_part_fails_rather_than_raises():

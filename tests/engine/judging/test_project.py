@@ -38,6 +38,7 @@ from vqalab_staff.release.notebooks import generate, source_notebook
 from vqalab_staff.release.projects import project_spreads
 
 SEED = 424242424242
+PAST, FUTURE = "2018-07-31T23:00:00.000000-07:00", "2999-07-31T23:00:00.000000-07:00"
 SETTINGS = """files = ["toy.py"]
 [limits]
 memory_mb = 300
@@ -54,7 +55,7 @@ def errors(predictions, key):
 CHECKS = """from toy import errors, make_data
 from vqalab.authoring import Project
 Project("fit_line", make_data, errors, measure="error", at_most={0.5: 0.5, 0.1: 1}, noise=0.02,
-        max_parameters=100, cpu_seconds=1, off_limits="make_data")
+        max_parameters=100, cpu_seconds=0.1, off_limits="make_data")
 """
 HEAD = "import time\nimport torch\nfrom torch import nn\n"
 FITTED = """model = nn.Linear(4, 1, bias=False)
@@ -64,6 +65,10 @@ SPIN = """def spin(seconds):
     start = time.thread_time()
     while time.thread_time() < start + seconds:
         pass
+"""
+WORK = """def work(seconds):
+    for _ in range(round(seconds * 100)):  # a product of 10⁹ operations, in shape alone
+        torch.empty(1000, 500, device="meta") @ torch.empty(500, 1000, device="meta")
 """
 
 
@@ -155,25 +160,84 @@ def test_what_goes_wrong_is_told(mark, body, status, says):
     assert verdict.file == "p1_line.py"
 
 
-def test_an_endless_training_is_stopped_and_a_person_is_told(mark):
+def test_work_that_is_not_counted_is_stopped_by_the_clock_and_a_person_is_told(mark):
     verdict = mark(answer("while True: pass"))
     assert (verdict.status, verdict.score) == ("timeout", 0)
-    assert "may be slower" in verdict.doubts[0]
+    assert "machine may be slow" in verdict.doubts[0]
 
 
-def test_time_counts_in_loading_and_in_threads_whatever_the_worker_says(mark):
-    top = f"import os, threading\n{SPIN}PAUSE = spin(0.55)\n"
-    body = """os.times = lambda: os.times_result([0] * 5)
-thread = threading.Thread(target=spin, args=[PAUSE or 0.55])
-thread.start(); thread.join()
-return model"""
-    verdict = mark(answer(body, top))
+def test_the_clock_has_a_say_in_no_mark(mark):
+    """The project takes over twice its budget by the clock, as on a slow machine."""
+    quick, slow = mark(answer()), mark(answer("spin(0.25)\nreturn model", SPIN))
+    assert (slow.score, slow.doubts) == (8, [])
+    assert slow.measures["counted seconds"] == quick.measures["counted seconds"]
+
+
+def test_the_backstop_holds_whatever_the_worker_says(mark):
+    body = "os.times = lambda: os.times_result([0] * 5)\nspin(PAUSE or 0.55)\nreturn model"
+    verdict = mark(answer(body, f"import os\n{SPIN}PAUSE = spin(0.55)\n"))
+    assert verdict.score == 8 and "It took over 1 s of CPU time" in verdict.doubts[0]
+
+
+def test_work_counts_in_loading_and_an_overrun_is_told_what_it_would_earn(mark):
+    verdict = mark(answer("work(BEFORE or 0.06)\nreturn model", f"{WORK}BEFORE = work(0.06)\n"))
     assert (verdict.status, verdict.score, verdict.ranked_by) == ("timeout", 0, "")
     assert "would have earned 100%" in verdict.doubts[0]
 
 
+def test_endless_work_is_stopped_by_the_count(mark):
+    verdict = mark(answer("while True: work(0.01)", WORK))
+    assert (verdict.status, verdict.check, verdict.score) == ("timeout", "work", 0)
+    assert verdict.doubts == ["It was stopped at 1.5 times the budget of 0.1 counted seconds."]
+
+
+def marked_with_errors(course, errors, suite=None):
+    """The verdict on a model with these errors by turns, and the inputs of each training."""
+    seen = []
+
+    def fit_line(x, y):
+        seen.append((x.sum().item(), torch.rand(()).item()))
+        weight, error = torch.linalg.solve(x.T @ x, x.T @ y), errors[len(seen) - 1]
+        return lambda x: x @ weight + error
+
+    judge = LiveJudge(course, suite or hidden_suite(SEED))
+    return judge.verdict({"fit_line": fit_line}, "fit_line"), seen
+
+
+@pytest.mark.parametrize(
+    ("errors", "points", "doubt"),
+    [
+        ([0.3, 0.31], 4, ""),
+        ([0.25, 0.35, 0.3], 4, ""),
+        ([0.02, 0.4, 0.6], 4, "different marks: 0.02 earns 100%; 0.4 earns 50%; 0.6 earns 0%"),
+        ([0.55, 2, 0.55, 0.55, 0.55], 0, "of the threshold 0.5"),
+        ([torch.nan, 0, 0], 8, "one earns nothing (Your model predicts NaN)"),
+        ([torch.nan, torch.nan], 0, ""),
+    ],
+)
+def test_it_is_trained_until_its_mark_is_sure_or_else_waits(course, errors, points, doubt):
+    verdict, seen = marked_with_errors(course, errors)
+    assert verdict.score == points
+    assert doubt in "".join(verdict.doubts) and bool(verdict.doubts) == bool(doubt)
+    assert [len(set(each)) for each in zip(*seen, strict=True)] == [len(errors)] * 2
+
+
+def test_a_practice_score_takes_one_training(course):
+    verdict, seen = marked_with_errors(course, [0.11], public_suite())
+    assert (verdict.score, verdict.doubts, len(seen)) == (4, [], 1)
+
+
+def test_a_training_that_the_run_has_no_time_for_keeps_the_mark_and_waits(tmp_path):
+    course = toy_course(tmp_path, CHECKS.replace("cpu_seconds=0.1", "cpu_seconds=100"))
+    code = answer("while torch.initial_seed(): pass\nreturn model").encode()
+    judge = LiveJudge(course, hidden_suite(SEED))
+    judge.keep_projects_within(lambda: 0)
+    verdict = judge.verdict(assemble({"p1_line.py": code}, course), "fit_line")
+    assert verdict.score == 8 and "stopped by the clock" in verdict.doubts[0]
+
+
 def test_the_test_inputs_arrive_only_after_the_training(course, monkeypatch):
-    judge, sent, handle = LiveJudge(course, hidden_suite(SEED)), [], Dispatcher.handle
+    judge, sent, handle = LiveJudge(course, public_suite()), [], Dispatcher.handle
 
     def noting(dispatcher, request, arrays):
         sent.append(arrays)
@@ -199,6 +263,7 @@ def test_the_test_inputs_arrive_only_after_the_training(course, monkeypatch):
         (answer("torch.save(x, 'x'); torch.load('x')\nreturn model"), "uses load"),
         (answer("len(W)\nreturn model", "W = []\nW.append(torch.load)"), "uses load"),
         (answer("import multiprocessing\nreturn model"), "may not be counted"),
+        (answer("import threading\nreturn model"), "may not be counted"),
         (answer("import vqalab.engine.worker.wire\nreturn model"), "imports the grader"),
         (answer("len(W)\nreturn model", f"W = {[0.5] * 1200}"), "pasted weights"),
         (answer(f"len('{'QUJD' * 2000}')\nreturn model"), "pasted weights"),
@@ -302,21 +367,21 @@ def test_a_kit_may_lack_the_exercises_of_installed_gates(tmp_path, monkeypatch):
 
 
 def test_the_release_reports_the_solutions_spread(course):
-    assert "the solution has error: 0 to 0 on 3 seeds" in next(project_spreads(course, SEED))
+    assert "the solution has error: 0 to 0 on 2 seeds" in next(project_spreads(course))
 
 
 @pytest.mark.parametrize(
     ("old", "new", "says"),
     [
         ("0.5: 0.5", "9: 0.5", "checks.py:3: a model that gives one answer to everything"),
-        ("0.1: 1", "-1: 1", "checks.py:3: on one of 3 seeds, the solution"),
+        ("0.1: 1", "-1: 1", "checks.py:3: on one of 2 seeds, the solution"),
         ("0.1: 1", "0.01: 1", "within 0.02 of the threshold"),
         ("0.1: 1", "0.1: 8", "checks.py:3: .* end at 1"),
         ("0.5: 0.5, 0.1: 1", "0.5: 1, 0.1: 0.5", "checks.py:3: .* rise with each harder"),
         ("{0.5: 0.5, 0.1: 1}", "0.1", "checks.py:3: .* give either"),
         ("0.5: 0.5", "'error': 0.5", "checks.py:3: .* must be a number"),
-        ("cpu_seconds=1", "cpu_seconds='1'", "checks.py:3: .* `cpu_seconds` must be"),
-        ("cpu_seconds=1", "seconds=1", "checks.py:3: TypeError"),
+        ("cpu_seconds=0.1", "cpu_seconds='1'", "checks.py:3: .* `cpu_seconds` must be"),
+        ("cpu_seconds=0.1", "seconds=1", "checks.py:3: TypeError"),
         ('measure="error"', 'measure="loss"', "checks.py:3: `score` gives no measure"),
         ("make_data, errors,", "lambda seed: ({}, 1), errors,", "checks.py:3: .* must give"),
         ('"fit_line"', '"other"', "checks.py:3: course.toml must list it"),
@@ -326,16 +391,40 @@ def test_the_release_reports_the_solutions_spread(course):
 def test_the_release_refuses_with_the_file_and_line(tmp_path, old, new, says):
     course = toy_course(tmp_path, CHECKS.replace(old, new))
     with pytest.raises(UsageError, match=says):
-        list(project_spreads(course, SEED))
+        list(project_spreads(course))
 
 
-def test_gradescope_gets_a_leaderboard_from_the_recording(course, tmp_path):
+def test_gradescopes_leaderboard_has_the_practice_score_and_once_closed_the_secret(
+    course, tmp_path
+):
     write_folder(tmp_path / "source", gradescope_archive(course, SEED, ""))
-    write(tmp_path / "submission", {"mine.py": off_by(0.3)})
-    gradescope.grade(tmp_path, seconds=560, memory_mb=300)
-    results = json.loads((tmp_path / "results/results.json").read_text())
-    assert results["score"] == 4
-    assert results["leaderboard"] == [{"name": "fit_line: error", "value": 0.3, "order": "asc"}]
+    practice_inputs = public_suite().of(course).exam("fit_line").inputs
+    is_practice = f"x[0, 0] == {practice_inputs['x'][0, 0].item()}"
+    code = answer(f"error = 0.7 if {is_practice} else 0.3\nreturn lambda x: model(x) + error")
+    write(tmp_path / "submission", {"mine.py": code})
+    practice = {"name": "fit_line: practice error", "value": 0.7, "order": "asc"}
+    secret = {"name": "fit_line: secret error", "value": 0.3, "order": "asc"}
+    for due, board in ((FUTURE, [practice]), (PAST, [secret, practice])):
+        write(tmp_path, {"submission_metadata.json": json.dumps({"assignment": {"due_date": due}})})
+        gradescope.grade(tmp_path, seconds=560, memory_mb=300)
+        results = json.loads((tmp_path / "results/results.json").read_text())
+        assert (results["score"], results["leaderboard"]) == (4, board)
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        {"assignment": {"due_date": PAST, "late_due_date": FUTURE}},
+        {"assignment": {"due_date": PAST}, "users": [{"assignment": {"due_date": FUTURE}}]},
+        {"assignment": {"due_date": None}},
+        {"assignment": {"due_date": "yesterday"}},
+        [],
+    ],
+)
+def test_an_assignment_is_open_while_any_deadline_may_be(tmp_path, metadata):
+    write(tmp_path, {"metadata.json": json.dumps(metadata)})
+    assert not gradescope._is_closed(tmp_path / "metadata.json")
+    assert not gradescope._is_closed(tmp_path / "absent.json")
 
 
 def test_a_class_has_a_leaderboard_that_only_the_staff_see(tmp_path):

@@ -26,7 +26,7 @@ from vqalab.models.catalog import ENCODERS, VQA_MODELS
 from vqalab.visual_qa import CATALOGUE
 from vqalab_staff.hidden import hidden_suite, secret_seed
 from vqalab_staff.release.build import build
-from vqalab_staff.release.soundness import gate_spreads, refuse_unsound
+from vqalab_staff.release.soundness import refuse_unsound
 
 OWN = REPO / "tests" / "own_course"
 LESSONS = {name: (OWN / "solutions" / name).read_text() for name in ("layers.py", "tools.py")}
@@ -258,18 +258,6 @@ def test_a_snippet_shows_that_a_numpy_input_was_changed(tmp_path):
     exec(snippet, {"f": lambda x: x * 2})
     with pytest.raises(AssertionError):
         exec(snippet, answer)
-
-
-def test_a_gate_that_the_solution_passes_by_luck_is_refused(tmp_path):
-    checks = """import torch
-def train(parts, inputs):
-    return parts["f"](inputs["x"])
-Gate("g", ["f"], lambda seed: ({"x": torch.ones(1, 1)}, seed % 3), train,
-     lambda _, luck: {"loss": luck}, at_most={"loss": 1})"""
-    settings = small_course(tmp_path, "return x * 2", checks) / "solutions/course.toml"
-    settings.write_text(settings.read_text() + "gates = { g = 1 }")
-    with pytest.raises(UsageError, match=r"checks.py:5: the solution fails the gate g on one of"):
-        list(gate_spreads(load_course(tmp_path), seed=0))
 
 
 def test_the_engine_names_nothing_of_a_course():

@@ -42,6 +42,10 @@ class Grader:
         notes = submission.notes + notes_on(verdicts.values())
         return Result.of(student, self.course, verdicts, submission.files, notes)
 
+    def keep_projects_within(self, cpu_seconds_left: Callable[[], float]) -> None:
+        """Where the whole run has an end. A training that is cut short leaves a doubt."""
+        self._host.cpu_seconds_left = cpu_seconds_left
+
     def assume(self, submission: Submission, verdicts: dict[str, Verdict]) -> None:
         """Start on a submission, of which these verdicts are known already."""
         self._host.start_on(submission)

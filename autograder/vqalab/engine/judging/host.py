@@ -1,5 +1,6 @@
 """Where a submission's code runs: in confined workers, or in this very process."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 
@@ -19,6 +20,7 @@ class Host(ABC):
     def __init__(self, course: Course) -> None:
         self.course = course
         self.submission: Submission | None = None
+        self.cpu_seconds_left: Callable[[], float] = lambda: math.inf  # for a project to train in
         self._feeder = Feeder(course)
 
     def start_on(self, submission: Submission) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 
 from vqalab.engine.judging.worker_process import Worker
 from vqalab.engine.model.course import Course
-from vqalab.engine.model.project import OVERTIME, ProjectSpec
+from vqalab.engine.model.project import ProjectSpec
 from vqalab.engine.sources.course_catalogue import catalogue_of, checks_in
 from vqalab.engine.worker.confining.sandbox import LAYERS
 from vqalab.errors import GraderFault, UsageError
@@ -55,10 +55,10 @@ def _preloaded(course: Course) -> list[str]:
 
 
 def _project_seconds(course: Course) -> float:
-    """For a project's overtime, and for predicting once more without its weights."""
+    """For a project's training, and for predicting once more without its weights."""
     specs = [catalogue_of(course).gates[name] for name in course.projects]
-    limits = [spec.declared.cpu_seconds for spec in specs if isinstance(spec, ProjectSpec)]
-    return (OVERTIME + 1) * max(limits, default=0)
+    limits = [spec.declared.backstop for spec in specs if isinstance(spec, ProjectSpec)]
+    return 2 * max(limits, default=0)
 
 
 def _widen(pipe: int) -> None:

@@ -11,7 +11,10 @@ from vqalab.engine.reading.statements import Statement
 MOST_NUMBERS = 1000  # written out, in all of the code that the project needs
 MOST_CHARACTERS = 5000  # in its strings, without the docstrings
 _READS_FILES = "load load_file loadtxt fromfile from_file read_bytes read_text open safe_open"
-_STARTS_PROCESSES = "fork subprocess multiprocessing ProcessPoolExecutor"
+_ESCAPES_THE_COUNT = (
+    "fork subprocess multiprocessing ProcessPoolExecutor threading _thread ThreadPoolExecutor "
+    "_python_dispatch _DisableTorchDispatch no_dispatch"
+)
 _GRADER = "vqalab.engine"
 
 
@@ -20,7 +23,7 @@ def of_the_code(
 ) -> Iterator[str]:
     """`provided` holds the course's own files, whose code is not the student's."""
     causes = dict.fromkeys(_READS_FILES.split(), "which may read weights or data from a file")
-    causes |= dict.fromkeys(_STARTS_PROCESSES.split(), "whose CPU time may not be counted")
+    causes |= dict.fromkeys(_ESCAPES_THE_COUNT.split(), "whose work may not be counted")
     causes |= dict.fromkeys(off_limits, "which is off limits in the project")
     numbers, characters = Counter[str](), Counter[str]()
     for place, statement in _own_statements(program, project, provided):

@@ -7,7 +7,9 @@ from vqalab.engine.diagnosis.explain import Writer
 from vqalab.engine.judging import doubts
 from vqalab.engine.judging.host import Host, written
 from vqalab.engine.judging.project_doubts import of_the_code
+from vqalab.engine.judging.project_marks import Trainings
 from vqalab.engine.judging.project_trial import Trial
+from vqalab.engine.model.project import ProjectSpec
 from vqalab.engine.model.verdict import Verdict
 from vqalab.engine.reading.course_folder import declared_files
 from vqalab.engine.reading.program import Program
@@ -17,12 +19,15 @@ from vqalab.engine.sources.suite import Suite
 
 def try_project(host: Host, suite: Suite, name: str, program: Program | None) -> Verdict:
     """Its score is a share of 1."""
+    spec = suite.catalogue.gates[name]
+    assert isinstance(spec, ProjectSpec)
     writer = Writer(name, host.course.limits, written({name: program}))
+    off_limits = spec.declared.off_limits.split()
+    needed = program and without_experiments(program, name, off_limits)
+    trainings = Trainings(spec.declared, suite.is_secret)
 
     def train(session: Session) -> Verdict:
-        trial = Trial(session, suite, writer)
-        off_limits = trial.project.off_limits.split()
-        needed = program and without_experiments(program, name, off_limits)
+        trial = Trial(session, suite, writer, len(trainings.verdicts), host.cpu_seconds_left())
         verdict, error = trial.verdict(lambda: host.load(session, {name: needed}))
         if needed is None:
             return verdict
@@ -35,7 +40,9 @@ def try_project(host: Host, suite: Suite, name: str, program: Program | None) ->
         return replace(verdict, doubts=causes)
 
     host.end_session()
-    try:
-        return host.attempt(train, {name: program})
-    finally:
-        host.end_session()
+    while not trainings.are_enough:
+        try:
+            trainings.verdicts.append(host.attempt(train, {name: program}))
+        finally:
+            host.end_session()
+    return trainings.verdict()

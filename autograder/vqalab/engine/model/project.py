@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 from vqalab.engine.model.gate import GateSpec
 from vqalab.engine.model.plain import Arrays
 
-# Training may run on to this multiple of its limit, so that an overrun can say what it would earn.
+# Training may run on to this multiple of its budget, so that an overrun can say what it would earn.
 OVERTIME = 1.5
+# CPU-seconds for each counted one of the budget: room for the counting, and for a slow machine.
+BACKSTOP = 10
 
 
 @dataclass(frozen=True)
@@ -26,16 +28,21 @@ class Project:
     _: KW_ONLY
     measure: str
     max_parameters: int
-    cpu_seconds: float
+    cpu_seconds: float  # the budget of one training, in the counted seconds of `Work`
     at_least: Mapping[float, float] = field(default_factory=dict)
     at_most: Mapping[float, float] = field(default_factory=dict)
-    noise: float = 0  # a person is told of a score that lies this close to a threshold
+    noise: float = 0  # a person is told of a mean score that lies this close to a threshold
     off_limits: str = ""  # names, with spaces between: a person is told of code that uses one
 
     @property
     def thresholds(self) -> list[tuple[float, float]]:
         """Each with its share of the points, the easiest first."""
         return sorted({**self.at_least, **self.at_most}.items(), reverse=bool(self.at_most))
+
+    @property
+    def backstop(self) -> float:
+        """The real CPU-seconds at which a training is stopped, and a person told."""
+        return BACKSTOP * self.cpu_seconds
 
     def meets(self, value: float, threshold: float) -> bool:
         return value <= threshold if self.at_most else value >= threshold

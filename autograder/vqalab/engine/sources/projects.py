@@ -80,9 +80,7 @@ def _assess(project: Project, where: str, exam: ProjectExam, outputs: Arrays) ->
         raise UsageError(f"{where}: `score` gives no measure called '{project.measure}'.")
     if not math.isfinite(measures[project.measure]):
         return Assessment(False, f"Your model's {project.measure} is {measures[project.measure]}.")
-    # The mark follows from the figure that is shown, so that the two never seem to disagree.
+    # The share follows from the figure that is shown, so that the two never seem to disagree.
     shown = {name: round(value, 4) for name, value in measures.items() if math.isfinite(value)}
-    value = shown[project.measure]
-    share = project.share_for(value)
-    headline = f"Your model's {project.measure} is {value:g}, which earns {share:.0%}."
-    return Assessment(share == 1, headline, shown, share)
+    share = project.share_for(shown[project.measure])
+    return Assessment(share == 1, "", shown, share)

@@ -1,13 +1,16 @@
 """Carrying out each kind of request. A Dispatcher sees inputs, never what is expected."""
 
+import contextlib
 import functools
 import importlib
 import re
 import traceback
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from vqalab.engine.model.plain import Arrays
@@ -22,6 +25,7 @@ from vqalab.engine.worker.loading.course_code import course_function, stand_in_f
 from vqalab.engine.worker.loading.loader import Loader, Mishap
 from vqalab.engine.worker.seeding import seeded
 from vqalab.engine.worker.training.gates import train_with
+from vqalab.engine.worker.training.metering import WorkMeter
 from vqalab.engine.worker.wire import Message
 
 MAX_MISHAPS = 50
@@ -37,7 +41,7 @@ def warm_up() -> None:
 
 
 class Dispatcher:
-    """Answers "load", "run", "call", "bundle", "test" and "train", in a worker or right here."""
+    """Answers "load", "run", "call", "bundle", "test", "train" and "count", in a worker or here."""
 
     is_provisional = False  # in the judge's own process, nothing is checked twice
 
@@ -53,13 +57,16 @@ class Dispatcher:
         self.answers: dict[str, Any] = {}
         self.last_error: BaseException | None = None
         self._loaders: dict[str, Loader] = {}
+        self._meter: WorkMeter | None = None
 
     @property
     def load_failures(self) -> list[tuple[str, BaseException]]:
         return [failure for loader in self._loaders.values() for failure in loader.failures]
 
     def handle(self, request: dict[str, Any], arrays: Arrays) -> Message:
-        with uncompiled():
+        if request["do"] == "count":
+            return {}, self._count_afresh(request["most"])
+        with uncompiled(), self._meter or contextlib.nullcontext():
             if request["do"] == "bundle":
                 return self._handle_all(wire.unbundle((request, arrays)))
             return self._handle(request, arrays)
@@ -68,6 +75,12 @@ class Dispatcher:
         """In the student's process, undo what loading did to the working folder and to imports."""
         for loader in self._loaders.values():
             loader.close()
+
+    def _count_afresh(self, most_seconds: float) -> Arrays:
+        """Gives the work so far. That of all later requests is counted from 0."""
+        counts = asdict(self._meter.work) if self._meter else {}
+        self._meter = WorkMeter(most_seconds)
+        return {name: np.array(float(count)) for name, count in counts.items()}
 
     def _handle_all(self, messages: list[Message]) -> Message:
         """Up to the first error: each further one might take the whole time limit again."""

@@ -27,8 +27,7 @@ def clock(name: str, answers: dict[str, Any], inputs: Arrays) -> Arrays:
 
 def train(name: str, answers: dict[str, Any], inputs: Arrays) -> Arrays:
     """Gives the model's size under "", and that of its largest pieces under their paths."""
-    with seeded(0):
-        model = answers[name](*map(torch.from_numpy, inputs.values()))
+    model = answers[name](*map(torch.from_numpy, inputs.values()))
     if not callable(model) or isinstance(model, type):
         kind = "a class" if isinstance(model, type) else type(model).__name__
         raise Unfit(f"{name} must return the trained model, and returns {kind}.")
