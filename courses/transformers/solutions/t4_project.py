@@ -140,8 +140,8 @@ def train_baseline(
 # %% [markdown]
 # `unseen_pairs.py` makes the data and scores a model, just as the staff do. Each seed gives other
 # scenes. Use it in experiments like this one, which grading leaves out, but never inside
-# `train_model`. A `WorkMeter` shows what any piece of code costs, and on what: try it on a few steps
-# before you choose their number.
+# `train_model`. A `WorkMeter` shows what any piece of code costs, and on what: try it on a few
+# steps before you choose their number.
 
 # %% tags=["active-ipynb"]
 # from unseen_pairs import accuracies, project_data
