@@ -4,9 +4,12 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
+from torch.utils.data import DataLoader, TensorDataset
 from torch.utils.flop_counter import FlopCounterMode
 
 from vqalab.authoring import WorkMeter
+from vqalab.engine.worker.seeding import seeded
 
 
 def work_of(run):
@@ -50,3 +53,72 @@ def test_a_batch_costs_its_own_numbers_and_a_view_none():
     assert work_of(lambda: data[rows]).numbers == 3 + 3 * 10
     assert work_of(lambda: data.T[2:]).numbers == 0
     assert work_of(lambda: data.sum()).numbers == data.numel() + 1
+
+
+def padded_encoder():
+    """In eval mode, torch runs it on nested tensors."""
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    is_padding = torch.tensor([[False, False, True], [False, True, True]])
+    with torch.no_grad():
+        return nn.TransformerEncoder(layer, 2).eval()(torch.randn(2, 3, 8), None, is_padding)
+
+
+def packed_lstm():
+    words = nn.utils.rnn.pack_padded_sequence(torch.randn(3, 2, 4), [3, 1])
+    lstm = nn.LSTM(4, 5, num_layers=2, bidirectional=True)
+    lstm(words)[0].data.sum().backward()
+    return lstm.weight_ih_l0.grad
+
+
+def averaged_copy():
+    model = nn.Sequential(nn.LazyConv2d(2, 3), nn.BatchNorm2d(2), nn.Dropout())
+    for (batch,) in DataLoader(TensorDataset(torch.randn(4, 1, 5, 5)), 2, shuffle=True):
+        model(batch).sum().backward()
+        torch.optim.AdamW(model.parameters(), foreach=True).step()
+    return torch.optim.swa_utils.AveragedModel(model)(batch)
+
+
+def sparse_step():
+    embedding = nn.Embedding(9, 2, sparse=True)
+    embedding(torch.tensor([1, 4])).sum().backward()
+    torch.optim.SparseAdam(embedding.parameters()).step()
+    return embedding.weight
+
+
+def recomputed_in_half_precision():
+    layer = nn.Linear(3, 3)
+    with torch.autocast("cpu"):
+        checkpoint(layer, torch.randn(2, 3), use_reentrant=False).sum().backward()
+    return layer.weight.grad
+
+
+def mapped_gradients():
+    return torch.func.vmap(torch.func.grad(lambda x: (x @ x.T).sum()))(torch.randn(2, 3, 4))
+
+
+@torch.inference_mode()
+def inferred():
+    x = F.interpolate(torch.randn(2, 3, 4, 4), scale_factor=2).permute(0, 2, 3, 1).reshape(2, -1, 3)
+    return torch.tensor(nn.GRU(3, 2)(x.contiguous().double().float())[0].softmax(1).tolist())
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+@pytest.mark.parametrize(
+    "run",
+    [
+        padded_encoder,
+        packed_lstm,
+        averaged_copy,
+        sparse_step,
+        recomputed_in_half_precision,
+        mapped_gradients,
+        inferred,
+    ],
+)
+def test_counting_changes_no_result(run):
+    with seeded(0):
+        expected = run()
+    with seeded(0), WorkMeter() as meter:
+        counted = run()
+    assert meter.work.calls > 0
+    torch.testing.assert_close(counted, expected)
