@@ -35,7 +35,7 @@ from vqalab.kit.update import update
 from vqalab_staff.archives import read_folder, write_folder, zipped
 from vqalab_staff.cli import app
 from vqalab_staff.intake.unpack import read_hand_in
-from vqalab_staff.lessons.terms import current_terms
+from vqalab_staff.release.stamping import current_terms
 
 RULES, CORRECTED = "    Rules: ", "    A corrected docstring.\n\n    Rules: "
 KILLED_AT_A_LESSON = """
@@ -91,6 +91,7 @@ def edit(kit, name, old, new):
     (kit / name).write_text(text.replace(old, new, 1), encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_term_with_three_updates_one_of_them_killed(staff, kits, tmp_path, hidden_judge):
     kit = unzip(kits[0], tmp_path / "Études 1")
     solve_script(kit, A1)
@@ -126,6 +127,7 @@ class Killed(BaseException):
     pass
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_write_loses_nothing_and_the_next_run_ends_the_same(
     kit, kits, tmp_path, monkeypatch
 ):
@@ -170,7 +172,7 @@ def test_an_untouched_kit_becomes_the_new_one(kits, tmp_path):
 
 
 def test_it_says_what_changed_and_keeps_a_backup(kit, kits):
-    edit(kit, "vqalab/cli.py", "import json", "import json  # mine")
+    edit(kit, "vqalab/cli.py", "import typer", "import typer  # mine")
     edit(kit, "README.md", "## Debugging", "## Debugging, with my notes")
     before = visible(kit)
     said, is_complete = update(kits[2], kit)
@@ -257,6 +259,7 @@ def test_a_kit_of_the_first_release_takes_an_update_with_python_alone(kits, tmp_
     assert run_in(kit, "-S", "-m", "vqalab", "update", kits[3]).stdout.endswith("is new.\n")
 
 
+@pytest.mark.slow
 def test_the_report_says_when_an_old_kit_may_explain_a_lost_mark(staff, kit, tmp_path):
     edit(kit, SCRIPT, answers_of(A1)[0], "return embedding[tokens]")
     assert run_in(kit, "-m", "vqalab", "submit").returncode == 0

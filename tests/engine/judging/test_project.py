@@ -160,6 +160,7 @@ def test_what_goes_wrong_is_told(mark, body, status, says):
     assert verdict.file == "p1_line.py"
 
 
+@pytest.mark.slow
 def test_work_that_is_not_counted_is_stopped_by_the_clock_and_a_person_is_told(mark):
     verdict = mark(answer("while True: pass"))
     assert (verdict.status, verdict.score) == ("timeout", 0)
@@ -173,6 +174,7 @@ def test_the_clock_has_a_say_in_no_mark(mark):
     assert slow.measures["counted seconds"] == quick.measures["counted seconds"]
 
 
+@pytest.mark.slow
 def test_the_backstop_holds_whatever_the_worker_says(mark):
     body = "os.times = lambda: os.times_result([0] * 5)\nspin(PAUSE or 0.55)\nreturn model"
     verdict = mark(answer(body, f"import os\n{SPIN}PAUSE = spin(0.55)\n"))
@@ -227,6 +229,7 @@ def test_a_practice_score_takes_one_training(course):
     assert (verdict.score, verdict.doubts, len(seen)) == (4, [], 1)
 
 
+@pytest.mark.slow
 def test_a_training_that_the_run_has_no_time_for_keeps_the_mark_and_waits(tmp_path):
     course = toy_course(tmp_path, CHECKS.replace("cpu_seconds=0.1", "cpu_seconds=100"))
     code = answer("while torch.initial_seed(): pass\nreturn model").encode()
@@ -427,6 +430,7 @@ def test_an_assignment_is_open_while_any_deadline_may_be(tmp_path, metadata):
     assert not gradescope._is_closed(tmp_path / "absent.json")
 
 
+@pytest.mark.slow
 def test_a_class_has_a_leaderboard_that_only_the_staff_see(tmp_path):
     root, out = tmp_path / "course", tmp_path / "out"
     course = toy_course(root)
@@ -461,6 +465,7 @@ def test_a_class_has_a_leaderboard_that_only_the_staff_see(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_the_transformers_project_holds_its_pairs_out():
     course = load_course(REPO / "courses/transformers")
     spec = catalogue_of(course).gates["train_model"]

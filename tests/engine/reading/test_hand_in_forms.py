@@ -11,6 +11,8 @@ import pytest
 from staff_support import RIGHT, UNTOUCHED, WRONG_METRICS, a4, result, rows, staff, write, zipped
 from support import REPO, with_answer
 
+pytestmark = pytest.mark.slow
+
 RANK, METRICS = ("def " + text.strip() for text in WRONG_METRICS.split("\ndef ")[1:])
 STUBS = (REPO / "assignments" / "a4_ranking.py").read_text(encoding="utf-8")
 RELEASED = (REPO / "release" / "a4_ranking" / "a4_ranking.ipynb").read_text(encoding="utf-8")
@@ -145,7 +147,7 @@ def marks(out, student):
 @pytest.mark.parametrize("form", [*AS_CLEAN, "loose", "bare"])
 def test_it_scores_as_the_clean_file_does_and_needs_nobody(graded, form):
     assert marks(graded[0], form) == [("passed", 4), ("failed", 0)]
-    assert rows(graded[0])[form]["notes"] == ""
+    assert set(result(graded[0], form)["waiting"]) <= {"unmarked"}
 
 
 @pytest.mark.parametrize("form", WITH_A_CAUSE)
