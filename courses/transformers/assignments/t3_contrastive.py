@@ -288,7 +288,7 @@ def hard_negative_loss(
 
 # %% [markdown]
 # The training gate trains your dual encoder with both losses. It must retrieve, and pass the swap
-# test.
+# test. Its training is so short, and its batches so small, that it needs your hard negatives.
 
 # %% tags=["active-ipynb", "check"]
 # lab.check("one_space")

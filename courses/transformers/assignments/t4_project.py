@@ -35,17 +35,23 @@
 # **By hand.** A model gets 520 of the unseen and 784 of the familiar questions right. Its
 # accuracies are 0.65 and 0.98, so its score is 0.65, and it earns 10 points.
 #
-# The staff train your model afresh, on secret scenes. Your points follow from the table alone. A
-# leaderboard, if your class has one, changes no mark.
+# The staff train your model afresh two to five times, each time on other secret scenes. Your points
+# follow from the mean score and the table. If the trainings leave your points in doubt, a person
+# looks at them. A leaderboard, if your class has one, changes no mark.
 #
 # ## The rules
 #
 # - **At most 200,000 numbers in the model.** All that it can reach counts: parameters, buffers,
 #   tensors in other attributes, the members of an ensemble, and variables that `forward` reads. So
 #   do not keep the data, the optimiser or the last batch's activations on it.
-# - **At most 60 CPU-seconds** to load your files, train and predict, on all threads together. Other
-#   processes, such as a `DataLoader`'s workers, cannot be started. The staff's machine may be
-#   slower than yours, so leave half of the time unused.
+# - **At most 30 counted seconds** to load your files, train once and predict. Your work is counted
+#   and not timed, so a slow machine costs you nothing. One counted second buys 200,000 calls of
+#   torch's operators, or 2 billion numbers that they read and write, or 100 billion multiplications
+#   and additions in matrix products and convolutions. The three are added up, with the backward
+#   pass and the optimiser. Leave a twentieth unused, as the number of scenes varies with the seed.
+# - **Do that work in torch, in one thread.** Train for a number of steps, and not by the clock.
+#   Other processes, such as a `DataLoader`'s workers, cannot be started. A training that takes 300
+#   seconds of real CPU time is stopped, and goes to a person.
 # - **Learn from the arguments alone.** You may augment them. You may not draw other scenes, use the
 #   first course's frozen CNN, bring weights that were trained elsewhere, work the answers out with
 #   rules of your own, or train on the test questions. Signs of these go to a person.
@@ -134,13 +140,18 @@ def train_baseline(
 # %% [markdown]
 # `unseen_pairs.py` makes the data and scores a model, just as the staff do. Each seed gives other
 # scenes. Use it in experiments like this one, which grading leaves out, but never inside
-# `train_model`.
+# `train_model`. A `WorkMeter` shows what any piece of code costs, and on what: try it on a few
+# steps before you choose their number.
 
 # %% tags=["active-ipynb"]
 # from unseen_pairs import accuracies, project_data
 #
+# from vqalab.authoring import WorkMeter
+#
 # training, test_inputs, key = project_data(seed=0)
-# baseline = train_baseline(**training).eval()
+# with WorkMeter() as meter:
+#     baseline = train_baseline(**training).eval()
+# print(meter.work)
 # with torch.no_grad():
 #     print(accuracies(baseline(**test_inputs), key))
 
@@ -152,7 +163,7 @@ def train_baseline(
 # | The baseline, on blank images | 0.15 to 0.21 | 0.42 to 0.46 |
 # | The baseline | 0.17 to 0.29 | 0.60 to 0.79 |
 # | The staff's model, with raw pixels as the input of its encoders | 0.27 to 0.75 | 0.99 to 1 |
-# | The staff's model: 47,000 parameters, 12 CPU-seconds | 0.92 to 1 | 0.99 to 1 |
+# | The staff's model: 47,000 parameters, 10 counted seconds | 0.92 to 1 | 0.99 to 1 |
 #
 # Look at the third row. A model can be all but perfect on familiar scenes, and yet be anywhere from
 # 0.27 to 0.75 on the unseen pairs, by the seed alone. One good practice score proves little: on a
@@ -170,7 +181,7 @@ def train_baseline(
 #   mistake one for evidence of the other?
 # - **Augment.** Which changes to a scene and its question leave you knowing the answer? Can any of
 #   them show the model something new?
-# - **Spend the time well.** Try lesson 1's schedule, and encode a scene once for all its questions.
+# - **Spend the work well.** Try lesson 1's schedule, and encode a scene once for all its questions.
 #
 # ## Your project
 #
@@ -208,7 +219,7 @@ def train_model(
     The model is put in eval mode and called as `model(images, tokens)`, with one image for each
     question: shapes (N, 3, 32, 32) and (N, 10). It returns logits of shape (N, 13).
 
-    Limits: 200,000 numbers in the model, and 60 CPU-seconds to load, train and predict.
+    Limits: 200,000 numbers in the model, and 30 counted seconds to load, train and predict.
     Off limits: any other data, weights that were trained elsewhere, and answers coded by hand.
     """
     # YOUR CODE HERE
@@ -216,8 +227,8 @@ def train_model(
 
 
 # %% [markdown]
-# The check gives your **practice score**, with the size of your model and its CPU time. It uses the
-# seed 0. Before you hand in, try several other seeds in a terminal, as in
+# The check gives your **practice score**, with the size of your model and its counted seconds. It
+# trains once, on the seed 0. Before you hand in, try several other seeds in a terminal, as in
 # `vqalab test -k train_model --seed 1`. That command also names any code of yours that a person
 # would be asked to look at.
 
