@@ -1054,6 +1054,7 @@ Gate(
     train_writing,
     gates.score_writing,
     at_least={"accuracy": 0.52, "share unchanged by later words": 0.99},
+    invariants=["share unchanged by later words"],
 )
 
 
@@ -1379,7 +1380,7 @@ Gate(
     gates.matching_data,
     train_matching,
     gates.score_matching,
-    at_least={"R@1": 0.5, "swap test": 0.65},
+    at_least={"R@1": 0.5, "swap test": 0.8},
 )
 
 
@@ -1393,7 +1394,7 @@ Project(
     at_least={0.5: 0.25, 0.6: 0.5, 0.7: 0.75, 0.8: 1},
     noise=0.03,  # about two standard errors on 800 questions
     max_parameters=200_000,
-    cpu_seconds=60,
+    cpu_seconds=30,
     off_limits="project_data training_set scoring_set generate_split "
     "generate_dataset load_dataset load_split draw_scene draw_questions render coverage "
     "extract_features",

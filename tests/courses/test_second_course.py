@@ -159,6 +159,17 @@ def test_a_model_that_sees_the_future_fails_its_gate(judge):
     verdict = judge.verdict(submission, "written_answers")
     assert verdict.status == "failed"
     assert verdict.measures["share unchanged by later words"] == 0
+    assert "further seeds" not in verdict.message
+
+
+@pytest.mark.slow
+def test_a_model_without_hard_negatives_retrieves_and_fails_its_gate(judge):
+    unused = ("(per_row * is_false).sum()", "(0 * per_row).sum()")
+    submission = assemble(altered(unused), course())
+    judge.assume(submission, dict.fromkeys(COSTLY, judge.verdict(submission, "patchify")))
+    verdict = judge.verdict(submission, "one_space")
+    assert verdict.status == "failed"
+    assert verdict.measures["R@1"] > 0.5
 
 
 def test_an_oracle_that_would_pass_may_not_stand_in(tmp_path):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from vqalab.engine.judging.answers import AnswerMarker
 from vqalab.engine.judging.examining import LastFailures
-from vqalab.engine.judging.gates import train_gate
+from vqalab.engine.judging.gates import GateMarker
 from vqalab.engine.judging.host import Host
 from vqalab.engine.model.course import Course
 from vqalab.engine.model.verdict import Result, Verdict, notes_on
@@ -41,6 +41,10 @@ class Grader:
                 on_verdict(verdicts[name])
         notes = submission.notes + notes_on(verdicts.values())
         return Result.of(student, self.course, verdicts, submission.files, notes)
+
+    def keep_projects_within(self, cpu_seconds_left: Callable[[], float]) -> None:
+        """Where the whole run has an end. A training that is cut short leaves a doubt."""
+        self._host.cpu_seconds_left = cpu_seconds_left
 
     def assume(self, submission: Submission, verdicts: dict[str, Verdict]) -> None:
         """Start on a submission, of which these verdicts are known already."""
@@ -81,7 +85,8 @@ class Grader:
             message = f"No model is trained while {' or '.join(barred)} uses what is off limits."
             return Verdict(name, "blocked", 0, 1, message)
         parts = {part: self._marked(submission, part) for part in self.catalogue.parts[name]}
-        return train_gate(self._host, self.suite, name, parts)
+        parts_pass = all(self.verdict(submission, part).status == "passed" for part in parts)
+        return GateMarker(self._host, self.suite, name, parts, parts_pass).verdict()
 
     def _barred_parts(self, submission: Submission, gate: str) -> list[str]:
         """Those that use what is off limits, of its parts and of the exercises that they call."""

@@ -1,13 +1,16 @@
 """Carrying out each kind of request. A Dispatcher sees inputs, never what is expected."""
 
+import contextlib
 import functools
 import importlib
 import re
 import traceback
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from vqalab.engine.model.plain import Arrays
@@ -24,7 +27,9 @@ from vqalab.engine.worker.confining.supervision import OutOfTime, supervised
 from vqalab.engine.worker.loading.course_code import course_function
 from vqalab.engine.worker.loading.lent import LentModules
 from vqalab.engine.worker.loading.loader import Loader, Mishap
+from vqalab.engine.worker.seeding import seeded
 from vqalab.engine.worker.training.gates import train_with
+from vqalab.engine.worker.training.metering import WorkMeter
 from vqalab.engine.worker.wire import Message
 
 MAX_MISHAPS = 50
@@ -40,7 +45,7 @@ def warm_up() -> None:
 
 
 class Dispatcher:
-    """Answers "lend", "load", "run", "call", "bundle", "test" and "train", in a worker or here."""
+    """Answers the judge's requests, such as "load", "call" and "train", in a worker or here."""
 
     is_provisional = False  # in the judge's own process, nothing is checked twice
 
@@ -60,6 +65,7 @@ class Dispatcher:
         self.answers: dict[str, Any] = {}
         self.last_error: BaseException | None = None
         self._loaders: dict[str, Loader] = {}
+        self._meter: WorkMeter | None = None
 
     @property
     def load_failures(self) -> list[tuple[str, BaseException]]:
@@ -68,11 +74,14 @@ class Dispatcher:
     def handle(self, request: dict[str, Any], arrays: Arrays) -> Message:
         if request["do"] == "lend":
             return self._borrow({path: array.tobytes() for path, array in arrays.items()})
+        if request["do"] == "count":
+            return {}, self._count_afresh(request["most"])
         if request["do"] == "load":
             paths = [path for files in request["programs"].values() for path, _ in files]
             own = {name for path in paths for name in importable_names(path)}
             self._reach = self._reach.beside(own)
-        with uncompiled(), self._reach.over_imports(is_students):
+        metered = self._meter or contextlib.nullcontext()
+        with uncompiled(), self._reach.over_imports(is_students), metered:
             if request["do"] == "bundle":
                 return self._handle_all(wire.unbundle((request, arrays)))
             return self._handle(request, arrays)
@@ -86,6 +95,12 @@ class Dispatcher:
         self._lent.add({path: files[path] for path in files if is_in_package(path)})
         self.provided |= {path: files[path] for path in files if not is_in_package(path)}
         return {}, {}
+
+    def _count_afresh(self, most_seconds: float) -> Arrays:
+        """Gives the work so far. That of all later requests is counted from 0."""
+        counts = asdict(self._meter.work) if self._meter else {}
+        self._meter = WorkMeter(most_seconds)
+        return {name: np.array(float(count)) for name, count in counts.items()}
 
     def _handle_all(self, messages: list[Message]) -> Message:
         """Up to the first error: each further one might take the whole time limit again."""
@@ -185,10 +200,11 @@ class Dispatcher:
         trainer = request["trainer"]
         train = course_function(trainer, self.provided)
         inputs = {name: array.copy() for name, array in arrays.items()}
-        if "module" in trainer:
-            results |= train(request["name"], self.answers, inputs)
-        else:
-            results |= train_with(train, self.answers, inputs)
+        with seeded(request["seed"]):
+            if "module" in trainer:
+                results |= train(request["name"], self.answers, inputs)
+            else:
+                results |= train_with(train, self.answers, inputs)
 
     def _call(self, request: dict, arrays: Arrays, reply: dict, results: Arrays) -> None:
         answer = self.answers[request["name"]]
