@@ -52,7 +52,7 @@ def checks_in(folder: Path) -> OwnChecks:
     """The same object for as long as no file of the course changes."""
     files = [folder / "course.toml", checks_file(folder), *sorted(folder.glob("*.py"))]
     if recording := recording_of(folder):
-        files = sorted(recording.glob("*.*"))
+        files = [folder / "course.toml", *sorted(recording.glob("*.*"))]
     with LOCK:
         stamps = [
             (file, file.stat().st_mtime_ns, file.stat().st_size) for file in files if file.is_file()

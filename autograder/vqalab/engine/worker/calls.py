@@ -6,14 +6,16 @@ from vqalab.engine.model import plain
 from vqalab.engine.model.inputs import Inputs
 from vqalab.engine.worker.wire import Message
 
+_UNSET: tuple = ([], {}, None)  # a Call's defaults, which are not worth sending
+
 
 def call_request(inputs: Inputs, **settings: Any) -> Message:
     """`settings` adds to the fields, or replaces some. Gradients are taken if it has cotangents."""
     arrays = inputs.arrays | {f"∂{n}": weights for n, weights in enumerate(inputs.cotangents)}
     fields = {
         "do": "call",
-        "call": vars(inputs.call),
-        "options": plain.encode(inputs.options, arrays),
+        "call": {name: value for name, value in vars(inputs.call).items() if value not in _UNSET},
+        "options": plain.encode(inputs.options, arrays) if inputs.options else None,
         "device": inputs.recipe.device,
         "strided": inputs.recipe.regime == "strided",
         "gradients": bool(inputs.cotangents),

@@ -31,8 +31,8 @@ class Invocation:
         self.leaves: dict[str, Tensor] = {}  # those whose gradients are wanted
         self.initial: Arrays = {}
         self._arrays = {name: each for name, each in arrays.items() if name[0] not in "∂#"}
-        self._options = plain.decode(request["options"], arrays)
-        self._values = plain.decode(request["options"], arrays, tensor=torch.from_numpy)
+        self._options = plain.decode(request["options"], arrays) or {}
+        self._values = plain.decode(request["options"], arrays, tensor=torch.from_numpy) or {}
         self._values |= self.call.sizes
         for name, array in self._arrays.items():
             if not name.startswith("self."):
@@ -46,7 +46,9 @@ class Invocation:
     def _argument(self, name: str, array: np.ndarray, request: dict[str, Any]) -> Any:
         if name in self.call.numpy:
             return array.copy()
-        tensor = torch.from_numpy(array.copy()).to(request["device"])
+        tensor = torch.from_numpy(array.copy())
+        if request["device"] != "cpu":  # asking is much quicker than moving
+            tensor = tensor.to(request["device"])
         if request["gradients"] and tensor.is_floating_point():
             self.leaves[name] = tensor.requires_grad_()
             tensor = tensor.clone()  # no leaf, so that a change in place runs and can be seen
