@@ -211,6 +211,7 @@ def marked_with_errors(course, errors, suite=None):
     [
         ([0.3, 0.31], 4, ""),
         ([0.25, 0.35, 0.3], 4, ""),
+        ([0.47, 0.47, 0.47], 4, ""),
         ([0.02, 0.4, 0.6], 4, "different marks: 0.02 earns 100%; 0.4 earns 50%; 0.6 earns 0%"),
         ([0.55, 2, 0.55, 0.55, 0.55], 0, "of the threshold 0.5"),
         ([torch.nan, 0, 0], 8, "one earns nothing (Your model predicts NaN)"),

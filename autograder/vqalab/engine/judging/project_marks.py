@@ -73,8 +73,9 @@ class Trainings:
     def _margin(self) -> float:
         """How far the mean of endless trainings may lie from the mean of these."""
         count = len(self._values)
-        standard_error = statistics.stdev(self._values) / math.sqrt(count)
-        return max(self.project.noise, _T[count] * standard_error)
+        # Two scores may all but coincide by chance. `noise` is two of the test's own deviations.
+        deviation = max(statistics.stdev(self._values), self.project.noise / 2)
+        return max(self.project.noise, _T[count] * deviation / math.sqrt(count))
 
     def _near_thresholds(self) -> list[float]:
         mean = statistics.fmean(self._values)
