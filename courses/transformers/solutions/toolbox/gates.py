@@ -130,9 +130,9 @@ def _tidied(data: Data, split: Split) -> Data:
 @cache
 def _mean_cells() -> UInt8[Tensor, "13 3 10 10"]:
     """The mean picture of each kind of object in the training scenes, and of an empty cell."""
-    grid = scenes.captions("train").images.unflatten(3, (-1, CELL)).unflatten(2, (-1, CELL))
-    cells = grid.permute(0, 2, 4, 1, 3, 5)  # (S, row, column, channel, 10, 10)
-    kinds = torch.tensor(load_dataset().train.cells)  # (S, 3, 3)
+    rows = scenes.captions("train").images.split(CELL, dim=2)
+    cells = torch.stack([cell for row in rows for cell in row.split(CELL, dim=3)], dim=1)
+    kinds = torch.tensor(load_dataset().train.cells).flatten(1)  # (S, 9), as are the cells
     means = [cells[kinds == kind].float().mean(dim=0) for kind in (*range(len(KINDS)), EMPTY)]
     return torch.stack(means).round().byte()
 
