@@ -48,20 +48,20 @@ from vqalab.engine.reading.submission import (
 )
 from vqalab.engine.sources.checks_file import Declaration, fault_in, imported_modules
 from vqalab.engine.sources.course_catalogue import catalogue_of, checks_in, own_checks
+from vqalab.engine.sources.derived.recording import record
+from vqalab.engine.sources.derived.source import SolutionSource, SolvedByTorch
 from vqalab.engine.sources.loops.planning import recipes, sample
 from vqalab.engine.sources.loops.source import LoopSource
 from vqalab.engine.sources.own_checks import OwnChecks
-from vqalab.engine.sources.solutions.recording import record
-from vqalab.engine.sources.solutions.source import SolutionSource, SolvedByTorch
 from vqalab.engine.sources.suite import Suite, public_suite
 from vqalab.engine.worker.confining.layers import is_sandbox, sandbox_layers_here
 from vqalab.errors import did_you_mean
 
 if TYPE_CHECKING:
     from vqalab.engine.judging.live import LiveJudge
-    from vqalab.engine.sources.solutions.planning import LONG, Planner
-    from vqalab.engine.sources.solutions.solution import agree
-    from vqalab.engine.worker.seeding import quietly
+    from vqalab.engine.sources.derived.planning import LONG, Planner
+    from vqalab.engine.sources.derived.solution import agree
+    from vqalab.engine.worker.randomness import quietly
     from vqalab.engine.worker.training.gates import train_with
     from vqalab.engine.worker.training.projects import predict
 
@@ -148,12 +148,12 @@ __all__ = [
 ]
 
 _NEEDING_TORCH = {
-    "LONG": "vqalab.engine.sources.solutions.planning",
+    "LONG": "vqalab.engine.sources.derived.planning",
     "LiveJudge": "vqalab.engine.judging.live",
-    "Planner": "vqalab.engine.sources.solutions.planning",
-    "agree": "vqalab.engine.sources.solutions.solution",
+    "Planner": "vqalab.engine.sources.derived.planning",
+    "agree": "vqalab.engine.sources.derived.solution",
     "predict": "vqalab.engine.worker.training.projects",
-    "quietly": "vqalab.engine.worker.seeding",
+    "quietly": "vqalab.engine.worker.randomness",
     "train_with": "vqalab.engine.worker.training.gates",
 }
 

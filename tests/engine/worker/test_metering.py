@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from torch.utils.flop_counter import FlopCounterMode
 
 from vqalab.authoring import WorkMeter
-from vqalab.engine.worker.seeding import seeded
+from vqalab.engine.worker.randomness import seeded
 
 
 def work_of(run):

@@ -17,7 +17,7 @@ from vqalab.engine.model import plain
 from vqalab.engine.model.exercise import Test
 from vqalab.engine.model.plain import Arrays
 from vqalab.engine.worker.calling.mirror import Mirror
-from vqalab.engine.worker.seeding import seeded
+from vqalab.engine.worker.randomness import seeded
 from vqalab.errors import UsageError
 
 MOST_REQUESTS = 20_000  # of one test, which may loop until the answer says stop

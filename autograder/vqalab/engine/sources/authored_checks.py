@@ -7,8 +7,8 @@ from vqalab.engine.model.declared import Gate, Rules
 from vqalab.engine.model.project import Project
 from vqalab.engine.reading.settings import invalid_course
 from vqalab.engine.sources.checks_file import ChecksFile, Declaration, Kind, imported_modules
+from vqalab.engine.sources.derived.source import SolutionSource
 from vqalab.engine.sources.own_checks import OwnChecks
-from vqalab.engine.sources.solutions.source import SolutionSource
 from vqalab.errors import UsageError, did_you_mean
 
 

@@ -13,7 +13,7 @@ from vqalab.engine.model.gate import Assessment, GateSpec
 from vqalab.engine.model.plain import Arrays
 from vqalab.engine.model.project import Project
 from vqalab.engine.sources.checks_file import ChecksFile, fault_in
-from vqalab.engine.worker.seeding import seeded
+from vqalab.engine.worker.randomness import seeded
 from vqalab.errors import UsageError
 
 _MOST_NAMED = 2  # parts, in a verdict's first line

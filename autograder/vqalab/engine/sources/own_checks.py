@@ -20,12 +20,12 @@ from vqalab.engine.reading.course_folder import checks_file, declared_files, rea
 from vqalab.engine.reading.origins import Origins
 from vqalab.engine.reading.shipped import Shipped
 from vqalab.engine.sources.checks_file import ChecksFile, Kind
+from vqalab.engine.sources.derived.source import SolutionSource
 from vqalab.engine.sources.lazy import LazyMapping
 from vqalab.engine.sources.promises import property_of
-from vqalab.engine.sources.solutions.source import SolutionSource
 
 if TYPE_CHECKING:
-    from vqalab.engine.sources.solutions.lessons import Lessons
+    from vqalab.engine.sources.derived.lessons import Lessons
 
 _STAND_IN = """
 from vqalab.engine.sources.stand_ins import unobserved
@@ -115,7 +115,7 @@ class OwnChecks(ABC):
 
     @cached_property
     def lessons(self) -> "Lessons":
-        from vqalab.engine.sources.solutions.lessons import Lessons  # it imports torch
+        from vqalab.engine.sources.derived.lessons import Lessons  # it imports torch
 
         return Lessons(self.folder)
 

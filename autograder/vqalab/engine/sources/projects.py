@@ -14,7 +14,7 @@ from vqalab.engine.model.plain import Arrays
 from vqalab.engine.model.project import Project, ProjectExam, ProjectSpec
 from vqalab.engine.sources.checks_file import ChecksFile
 from vqalab.engine.sources.gates import as_arrays, exam_setter, unscored
-from vqalab.engine.worker.seeding import seeded
+from vqalab.engine.worker.randomness import seeded
 from vqalab.errors import UsageError
 
 _TRAINER = {"module": "vqalab.engine.worker.training.projects", "function": "train"}

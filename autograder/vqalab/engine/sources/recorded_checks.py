@@ -6,8 +6,8 @@ from pathlib import Path
 from vqalab.engine.reading.course_folder import index_of
 from vqalab.engine.reading.origins import Origins
 from vqalab.engine.sources.checks_file import ChecksFile, Kind
+from vqalab.engine.sources.derived.recording import Recording
 from vqalab.engine.sources.own_checks import OwnChecks
-from vqalab.engine.sources.solutions.recording import Recording
 
 
 class RecordedChecks(OwnChecks):

@@ -27,7 +27,7 @@ from vqalab.engine.worker.confining.supervision import OutOfTime, supervised
 from vqalab.engine.worker.loading.course_code import course_function
 from vqalab.engine.worker.loading.lent import LentModules
 from vqalab.engine.worker.loading.loader import Loader, Mishap
-from vqalab.engine.worker.seeding import seeded
+from vqalab.engine.worker.randomness import seeded
 from vqalab.engine.worker.training.gates import train_with
 from vqalab.engine.worker.training.metering import WorkMeter
 from vqalab.engine.worker.wire import Message

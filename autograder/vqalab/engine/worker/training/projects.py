@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from vqalab.engine.model.plain import Arrays
 from vqalab.engine.worker.calling.invocation import Unfit
-from vqalab.engine.worker.seeding import seeded
+from vqalab.engine.worker.randomness import seeded
 from vqalab.engine.worker.training.weights import weights_of
 from vqalab.engine.worker.wire import MAX_REPLY_BYTES
 

@@ -13,12 +13,12 @@ from vqalab.engine.model.closeness import Results
 from vqalab.engine.model.declared import WrongAnswer
 from vqalab.engine.model.inputs import Inputs
 from vqalab.engine.model.plain import Arrays
-from vqalab.engine.sources.solutions.signature import Signature
-from vqalab.engine.sources.solutions.values import Unusable
+from vqalab.engine.sources.derived.signature import Signature
+from vqalab.engine.sources.derived.values import Unusable
 from vqalab.engine.worker.calling.invocation import Invocation
 from vqalab.engine.worker.calling.reporting import report_call
 from vqalab.engine.worker.calls import call_request
-from vqalab.engine.worker.seeding import quietly
+from vqalab.engine.worker.randomness import quietly
 from vqalab.engine.worker.wire import Message
 
 

@@ -16,13 +16,13 @@ from vqalab.engine.reading.course_folder import declared_files
 from vqalab.engine.reading.settings import settings_in
 from vqalab.engine.reading.shipped import NOTEBOOK_MODULES
 from vqalab.engine.sources.checks_file import ChecksFile, fault_in
-from vqalab.engine.sources.solutions.planning import Planner, forbidden_pattern
-from vqalab.engine.sources.solutions.signature import Signature, Unspecified
-from vqalab.engine.sources.solutions.solution import Solution
-from vqalab.engine.sources.solutions.source import Description, SolutionSource
+from vqalab.engine.sources.derived.planning import Planner, forbidden_pattern
+from vqalab.engine.sources.derived.signature import Signature, Unspecified
+from vqalab.engine.sources.derived.solution import Solution
+from vqalab.engine.sources.derived.source import Description, SolutionSource
 from vqalab.engine.worker.loading.course_code import helpers_importable
 from vqalab.engine.worker.loading.workspace import Idle
-from vqalab.engine.worker.seeding import seeded
+from vqalab.engine.worker.randomness import seeded
 from vqalab.errors import UsageError
 
 _MODAL = ("training", "Dropout", "BatchNorm")  # a class with one of these words has two modes

@@ -7,8 +7,8 @@ import numpy as np
 
 from vqalab.engine.model.inputs import Inputs
 from vqalab.engine.model.source import Expected
-from vqalab.engine.sources.solutions.solution import Solution, agree
-from vqalab.engine.sources.solutions.source import Clues, disturbed
+from vqalab.engine.sources.derived.solution import Solution, agree
+from vqalab.engine.sources.derived.source import Clues, disturbed
 
 _STEEP = 0.01  # a gradient at which an input surely matters
 _NOTICEABLE = 1e-3  # a change of the results

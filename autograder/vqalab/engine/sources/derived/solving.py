@@ -12,14 +12,14 @@ from vqalab.engine.model.inputs import Inputs
 from vqalab.engine.model.plain import Arrays
 from vqalab.engine.model.recipe import Recipe
 from vqalab.engine.model.source import Expected
-from vqalab.engine.sources.solutions import values
-from vqalab.engine.sources.solutions.drawing import draw_inputs
-from vqalab.engine.sources.solutions.rounding import steady_part
-from vqalab.engine.sources.solutions.solution import Form, Solution, SolutionRun, agree
-from vqalab.engine.sources.solutions.source import outputs_of
-from vqalab.engine.sources.solutions.values import Unusable
+from vqalab.engine.sources.derived import values
+from vqalab.engine.sources.derived.drawing import draw_inputs
+from vqalab.engine.sources.derived.rounding import steady_part
+from vqalab.engine.sources.derived.solution import Form, Solution, SolutionRun, agree
+from vqalab.engine.sources.derived.source import outputs_of
+from vqalab.engine.sources.derived.values import Unusable
 from vqalab.engine.worker.calling.invocation import Invocation
-from vqalab.engine.worker.seeding import quietly
+from vqalab.engine.worker.randomness import quietly
 
 _OTHER_SEEDS = (1, 2, 3)  # with which a result that is not random comes out the same
 _RANDOM_CALLS = 200  # of a solution that draws numbers, to see whether they reach its result

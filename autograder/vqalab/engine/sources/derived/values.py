@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from vqalab.engine.model.declared import Between
-from vqalab.engine.sources.solutions.shapes import Shape, alternatives, shape_in, size_of
+from vqalab.engine.sources.derived.shapes import Shape, alternatives, shape_in, size_of
 
 SCALES = {"wide": 6, "small": 0.01, "huge": 1000}
 _ROUND_NUMBERS = [-2, -1.5, -1, -0.5, 0.5, 1, 1.5, 2]

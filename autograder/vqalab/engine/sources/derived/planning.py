@@ -10,17 +10,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from vqalab.engine.model.exercise import Exercise
 from vqalab.engine.model.properties import has_independent_rows
 from vqalab.engine.model.recipe import READABLE_SEEDS, Planned, Recipe
 from vqalab.engine.model.source import Mistake
-from vqalab.engine.sources.solutions.clues import find_clues
-from vqalab.engine.sources.solutions.signature import Unspecified
-from vqalab.engine.sources.solutions.solution import Solution
-from vqalab.engine.sources.solutions.solving import solve
-from vqalab.engine.sources.solutions.source import Description, SolutionSource, SolvedByTorch
-from vqalab.engine.sources.solutions.survey import survey
-from vqalab.engine.worker.seeding import ALONE
+from vqalab.engine.sources.derived.clues import find_clues
+from vqalab.engine.sources.derived.signature import Unspecified
+from vqalab.engine.sources.derived.solution import Solution
+from vqalab.engine.sources.derived.solving import solve
+from vqalab.engine.sources.derived.source import Description, SolutionSource, SolvedByTorch
+from vqalab.engine.sources.derived.survey import survey
+from vqalab.engine.worker.randomness import ALONE
 
 OPTIONAL_REGIMES = ("huge", "zeros", "strided", "device")
 LARGEST = 8  # of an axis, in an ordinary case

@@ -13,7 +13,7 @@ from vqalab.engine.model.inputs import Call, Inputs
 from vqalab.engine.model.plain import Arrays
 from vqalab.engine.model.recipe import USUAL_SIZE, Planned, Recipe
 from vqalab.engine.model.source import Expected, Mistake
-from vqalab.engine.sources.solutions.source import (
+from vqalab.engine.sources.derived.source import (
     Clues,
     Description,
     SolutionSource,

@@ -13,11 +13,11 @@ from torch import Tensor
 from vqalab.engine.model import plain
 from vqalab.engine.model.declared import Between
 from vqalab.engine.model.recipe import READABLE_SEEDS, Recipe
-from vqalab.engine.sources.solutions.drawing import draw_inputs
-from vqalab.engine.sources.solutions.signature import Unspecified
-from vqalab.engine.sources.solutions.solution import Form, Solution
-from vqalab.engine.sources.solutions.values import Unusable
-from vqalab.engine.worker.seeding import quietly
+from vqalab.engine.sources.derived.drawing import draw_inputs
+from vqalab.engine.sources.derived.signature import Unspecified
+from vqalab.engine.sources.derived.solution import Form, Solution
+from vqalab.engine.sources.derived.values import Unusable
+from vqalab.engine.worker.randomness import quietly
 
 SizesToTry = Callable[..., Iterator[dict[str, int]]]
 _SAMPLES = 3  # calls that must work, for each way

@@ -14,12 +14,12 @@ from vqalab.engine.model.declared import Between
 from vqalab.engine.model.inputs import Inputs
 from vqalab.engine.model.plain import Arrays
 from vqalab.engine.model.recipe import Recipe
-from vqalab.engine.sources.solutions import values
-from vqalab.engine.sources.solutions.signature import called_by_name
-from vqalab.engine.sources.solutions.solution import Solution
-from vqalab.engine.sources.solutions.source import disturbed
+from vqalab.engine.sources.derived import values
+from vqalab.engine.sources.derived.signature import called_by_name
+from vqalab.engine.sources.derived.solution import Solution
+from vqalab.engine.sources.derived.source import disturbed
 from vqalab.engine.worker.calling.invocation import apply
-from vqalab.engine.worker.seeding import quietly
+from vqalab.engine.worker.randomness import quietly
 
 _WARMING_SCALE = 3  # so that the buffers end far from where they started
 

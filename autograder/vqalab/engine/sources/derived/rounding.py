@@ -7,8 +7,8 @@ import numpy as np
 
 from vqalab.engine.model.inputs import Inputs
 from vqalab.engine.model.source import Expected
-from vqalab.engine.sources.solutions.solution import Solution, SolutionRun, agree
-from vqalab.engine.sources.solutions.values import Unusable
+from vqalab.engine.sources.derived.solution import Solution, SolutionRun, agree
+from vqalab.engine.sources.derived.values import Unusable
 
 # A right answer rounds otherwise. So the solution must stay this close to itself when its inputs
 # move by a hair, or its dtype changes: a quarter of what an answer is allowed.

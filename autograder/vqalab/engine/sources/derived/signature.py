@@ -16,8 +16,8 @@ from vqalab.engine.model import plain
 from vqalab.engine.model.declared import Between, Rules
 from vqalab.engine.model.inputs import Call, Inputs, Passed
 from vqalab.engine.model.recipe import Recipe
-from vqalab.engine.sources.solutions import values
-from vqalab.engine.sources.solutions.shapes import (
+from vqalab.engine.sources.derived import values
+from vqalab.engine.sources.derived.shapes import (
     LEADING_AXES,
     Shape,
     alternatives,
@@ -26,7 +26,7 @@ from vqalab.engine.sources.solutions.shapes import (
     shape_in,
     shapes_within,
 )
-from vqalab.engine.sources.solutions.values import Circumstances, Unusable
+from vqalab.engine.sources.derived.values import Circumstances, Unusable
 from vqalab.errors import did_you_mean
 
 MOST_COMBINATIONS = 8  # beyond that, options are varied one at a time, and a few times together
