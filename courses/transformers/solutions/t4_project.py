@@ -269,20 +269,31 @@ def train_model(
     """
     ### BEGIN SOLUTION
     n_steps, batch_size, peak_rate = 1500, 64, 0.01
+    n_starts, well_fitted, n_checked = 2, 0.97, 1000
     scored = (answer >= ANSWERS.index("red")).nonzero()[:, 0]  # all but the counts
-    network = ProjectModel()
-    adamw = torch.optim.AdamW(network.parameters(), peak_rate, weight_decay=0.1, fused=True)
-    one_cycle = torch.optim.lr_scheduler.OneCycleLR(adamw, peak_rate, n_steps, pct_start=0.1)
-    for _ in range(n_steps):
-        chosen = scored[torch.randint(len(scored), (batch_size,))]
-        logits = network(images[scene[chosen]], tokens[chosen])
-        smoothed_loss = F.cross_entropy(logits, answer[chosen], label_smoothing=0.05)
-        adamw.zero_grad()
-        smoothed_loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), max_norm=1.0, foreach=True)
-        adamw.step()
-        one_cycle.step()
-    return network
+    checked = scored[:: 1 + len(scored) // n_checked]
+    fitted = []
+    # A start may fail to fit even the training questions, and the budget has room for another.
+    for _ in range(n_starts):
+        network = ProjectModel()
+        adamw = torch.optim.AdamW(network.parameters(), peak_rate, weight_decay=0.1, fused=True)
+        one_cycle = torch.optim.lr_scheduler.OneCycleLR(adamw, peak_rate, n_steps, pct_start=0.1)
+        for _ in range(n_steps):
+            chosen = scored[torch.randint(len(scored), (batch_size,))]
+            logits = network(images[scene[chosen]], tokens[chosen])
+            smoothed_loss = F.cross_entropy(logits, answer[chosen], label_smoothing=0.05)
+            adamw.zero_grad()
+            smoothed_loss.backward()
+            nn.utils.clip_grad_norm_(network.parameters(), max_norm=1.0, foreach=True)
+            adamw.step()
+            one_cycle.step()
+        with torch.no_grad():
+            guesses = network.eval()(images[scene[checked]], tokens[checked]).argmax(dim=1)
+        share_right = (guesses == answer[checked]).float().mean().item()
+        fitted.append((share_right, network))
+        if share_right >= well_fitted:
+            break
+    return max(fitted, key=lambda pair: pair[0])[1]
     ### END SOLUTION
 
 

@@ -18,7 +18,7 @@ from vqalab.engine.diagnosis.general import general_cause
 from vqalab.engine.diagnosis.obvious import obvious_mistake
 from vqalab.engine.diagnosis.probes import (
     FEWEST_PROBES,
-    Cause,
+    Finding,
     Probes,
     behaves_like,
     probe,
@@ -83,7 +83,7 @@ def _from_spread(failure: Failure) -> Mistake | None:
     return None
 
 
-def _known(candidate: Candidate, failure: Failure, probes: Probes) -> Cause | None:
+def _known(candidate: Candidate, failure: Failure, probes: Probes) -> Finding | None:
     """One of the mistakes that the exercise lists."""
     exercise = failure.case.exercise
     if failure.check == "gradient":
@@ -93,11 +93,11 @@ def _known(candidate: Candidate, failure: Failure, probes: Probes) -> Cause | No
         return None
     for mistake in exercise.mistakes:
         if all(behaves_like(mistake, *each) for each in [telling[0], *probes]):
-            return Cause(mistake, functools.partial(_has_results_of, mistake))
+            return Finding(mistake, functools.partial(_has_results_of, mistake))
     return None
 
 
-def _known_by_gradients(candidate: Candidate, probes: Probes) -> Cause | None:
+def _known_by_gradients(candidate: Candidate, probes: Probes) -> Finding | None:
     if len(probes) < FEWEST_PROBES:
         return None
     cases = [case for case, _ in probes[:FEWEST_PROBES]]
@@ -106,7 +106,7 @@ def _known_by_gradients(candidate: Candidate, probes: Probes) -> Cause | None:
             break
     else:
         return None
-    return Cause(mistake, lambda other: _has_gradients_of(candidate, mistake, other.case))
+    return Finding(mistake, lambda other: _has_gradients_of(candidate, mistake, other.case))
 
 
 def _has_results_of(mistake: Mistake, failure: Failure) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 from vqalab.engine.checking.candidate import Candidate
 from vqalab.engine.checking.checks import check
 from vqalab.engine.checking.failure import Failure
-from vqalab.engine.diagnosis.probes import Cause
+from vqalab.engine.diagnosis.probes import Finding
 from vqalab.engine.model.case import Case
 from vqalab.engine.model.recipe import USUAL_SIZE, regime_named
 from vqalab.engine.model.source import Mistake
@@ -18,12 +18,12 @@ def _passes(candidate: Candidate, case: Case, **changes: Any) -> bool:
     return control.is_usable and not candidate.is_spent and check(candidate, control) is None
 
 
-def of_edge(candidate: Candidate, failure: Failure) -> Cause | None:
+def of_edge(candidate: Candidate, failure: Failure) -> Finding | None:
     """The one thing about an edge case without which the answer passes."""
     mistake = _edge_mistake(candidate, failure)
     if mistake is None:
         return None
-    return Cause(mistake, lambda other: _edge_mistake(candidate, other) == mistake)
+    return Finding(mistake, lambda other: _edge_mistake(candidate, other) == mistake)
 
 
 def _edge_mistake(candidate: Candidate, failure: Failure) -> Mistake | None:
@@ -59,7 +59,7 @@ def _edge_mistake(candidate: Candidate, failure: Failure) -> Mistake | None:
     return None
 
 
-def of_size(candidate: Candidate, failure: Failure) -> Cause | None:
+def of_size(candidate: Candidate, failure: Failure) -> Finding | None:
     """An answer that passes while an axis is short, and fails from some size on."""
     case, sizes = failure.case, failure.case.recipe.sizes
     if not sizes:
@@ -82,6 +82,6 @@ def of_size(candidate: Candidate, failure: Failure) -> Cause | None:
         f"Your answer passes at {axis} = {passing}, and fails above that size. Does it fix a size, "
         "or use a type or a constant that is too small? Take sizes from the inputs."
     )
-    return Cause(
+    return Finding(
         Mistake("fails-above-a-size", hint), lambda other: other.case.recipe.sizes[axis] >= failing
     )

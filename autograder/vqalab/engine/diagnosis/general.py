@@ -6,7 +6,7 @@ from vqalab.engine.checking.candidate import Candidate
 from vqalab.engine.checking.checks import check_property
 from vqalab.engine.checking.failure import Failure
 from vqalab.engine.diagnosis.edges import of_edge, of_size
-from vqalab.engine.diagnosis.probes import FEWEST_PROBES, Cause, Probes, results_of, telling_cases
+from vqalab.engine.diagnosis.probes import FEWEST_PROBES, Finding, Probes, results_of, telling_cases
 from vqalab.engine.diagnosis.relations import related_cause
 from vqalab.engine.model import plain
 from vqalab.engine.model.case import Case
@@ -25,7 +25,7 @@ _AXES_CONFUSED = Mistake(
 )
 
 
-def general_cause(candidate: Candidate, failure: Failure, probes: Probes) -> Cause | None:
+def general_cause(candidate: Candidate, failure: Failure, probes: Probes) -> Finding | None:
     if cause := _of_gradient(failure):
         return cause
     if failure.case.is_edge:
@@ -53,7 +53,7 @@ def general_cause(candidate: Candidate, failure: Failure, probes: Probes) -> Cau
     )
 
 
-def _of_gradient(failure: Failure) -> Cause | None:
+def _of_gradient(failure: Failure) -> Finding | None:
     def mistake_in(other: Failure) -> Mistake | None:
         if other.check != "gradient" or other.actual is None or other.expected is None:
             return None
@@ -73,10 +73,10 @@ def _of_gradient(failure: Failure) -> Cause | None:
         )
 
     mistake = mistake_in(failure)
-    return Cause(mistake, lambda other: mistake_in(other) == mistake) if mistake else None
+    return Finding(mistake, lambda other: mistake_in(other) == mistake) if mistake else None
 
 
-def _axes_confused(candidate: Candidate, failure: Failure) -> Cause | None:
+def _axes_confused(candidate: Candidate, failure: Failure) -> Finding | None:
     """On each of several inputs it runs with equal sizes, and not with sizes that all differ."""
     axes = candidate.exercise.axes
 
@@ -92,7 +92,7 @@ def _axes_confused(candidate: Candidate, failure: Failure) -> Cause | None:
     equal, different = _equal_and_different(failure.case)
     if not equal or not different or any(map(runs, different)) or not all(map(runs, equal)):
         return None
-    return Cause(_AXES_CONFUSED, is_shown)
+    return Finding(_AXES_CONFUSED, is_shown)
 
 
 def _equal_and_different(failing: Case) -> tuple[list[Case], list[Case]]:
@@ -110,7 +110,7 @@ def _distinct_sizes(case: Case) -> int:
     return len(set(case.recipe.sizes.values()))
 
 
-def _not_finite(failure: Failure) -> Cause | None:
+def _not_finite(failure: Failure) -> Finding | None:
     def kind_of(other: Failure) -> str | None:
         if other.check != "values" or other.actual is None or not other.holds_non_finite:
             return None
@@ -125,10 +125,10 @@ def _not_finite(failure: Failure) -> Cause | None:
         "infinity": "a division by 0, the logarithm of 0, and exp of a large number",
     }
     hint = f"Your result holds {kind}. Common causes are {causes[kind]}."
-    return Cause(Mistake("result-not-finite", hint), lambda other: kind_of(other) == kind)
+    return Finding(Mistake("result-not-finite", hint), lambda other: kind_of(other) == kind)
 
 
-def _nearly_right(probes: Probes) -> Cause | None:
+def _nearly_right(probes: Probes) -> Finding | None:
     def is_near(case: Case, results: Results | None) -> bool:
         return results is not None and all(
             got.shape == right.shape and np.allclose(got, right, rtol=_NEAR, atol=_NEAR)
@@ -144,10 +144,10 @@ def _nearly_right(probes: Probes) -> Cause | None:
         "Your values are nearly right, but further off than rounding explains. Hold each epsilon, "
         "constant and approximation against the docstring."
     )
-    return Cause(Mistake("nearly-right", hint), is_shown)
+    return Finding(Mistake("nearly-right", hint), is_shown)
 
 
-def _not_repeatable(candidate: Candidate, probes: Probes) -> Cause | None:
+def _not_repeatable(candidate: Candidate, probes: Probes) -> Finding | None:
     def changes(case: Case) -> bool:
         first = candidate.outcome(case).values(case.exercise)
         again = candidate.call(case).values(case.exercise)
@@ -159,10 +159,10 @@ def _not_repeatable(candidate: Candidate, probes: Probes) -> Cause | None:
         "Your answer gives another result each time. A layer that is built inside `forward` "
         "has new random weights at every call; dropout and kept state do the same."
     )
-    return Cause(Mistake("result-not-repeatable", hint), lambda other: changes(other.case))
+    return Finding(Mistake("result-not-repeatable", hint), lambda other: changes(other.case))
 
 
-def _all_ones(candidate: Candidate, probes: Probes) -> Cause | None:
+def _all_ones(candidate: Candidate, probes: Probes) -> Finding | None:
     """Weights that should sum to 1 along their last axis, and are each 1."""
     names = list(candidate.exercise.outputs)
 
@@ -183,10 +183,10 @@ def _all_ones(candidate: Candidate, probes: Probes) -> Cause | None:
         f"Your {names[last]} is 1 everywhere, as from a softmax along an axis of size 1. Print "
         "the shape of the scores that the softmax gets."
     )
-    return Cause(Mistake("softmax-over-size-one", hint), is_shown)
+    return Finding(Mistake("softmax-over-size-one", hint), is_shown)
 
 
-def _unused(candidate: Candidate, probes: Probes) -> Cause | None:
+def _unused(candidate: Candidate, probes: Probes) -> Finding | None:
     """An input or a parameter that can be replaced, and changes the right result but not theirs."""
     exercise = candidate.exercise
     first = probes[0][0]
@@ -224,7 +224,7 @@ def _unused(candidate: Candidate, probes: Probes) -> Cause | None:
         return None
     if len(ignored) == len(names):
         hint = "Your result does not depend on the inputs at all."
-        return Cause(Mistake("constant-result", hint), is_shown)
+        return Finding(Mistake("constant-result", hint), is_shown)
     layers = [name.removesuffix(".weight") for name in ignored if name.startswith("self.")]
     if layers:
         unused = [name for name in layers if not name.endswith(".bias")] or layers
@@ -232,12 +232,12 @@ def _unused(candidate: Candidate, probes: Probes) -> Cause | None:
             f"Your result does not depend on {' or '.join(unused)}. Is it never called, or is "
             "what it returns lost on the way?"
         )
-        return Cause(Mistake("unused-layer", hint), is_shown)
+        return Finding(Mistake("unused-layer", hint), is_shown)
     hint = f"Your result does not depend on {' or '.join(ignored)}."
-    return Cause(Mistake("unused-input", hint), is_shown)
+    return Finding(Mistake("unused-input", hint), is_shown)
 
 
-def _leak(candidate: Candidate, probes: Probes) -> Cause | None:
+def _leak(candidate: Candidate, probes: Probes) -> Finding | None:
     exercise = candidate.exercise
     by_row = properties_of(exercise)[len(exercise.properties) :]
     if not by_row:  # the right answer's rows depend on each other too
@@ -256,4 +256,4 @@ def _leak(candidate: Candidate, probes: Probes) -> Cause | None:
         "One row's result depends on the other rows of the batch. Look for a sum, a maximum or a "
         "reshape that runs over the first axis."
     )
-    return Cause(Mistake("rows-leak", hint), lambda other: leaks(other.case))
+    return Finding(Mistake("rows-leak", hint), lambda other: leaks(other.case))

@@ -19,7 +19,7 @@ FEWEST_PROBES = 3  # results on fewer inputs prove too little
 
 
 @dataclass(frozen=True)
-class Cause:
+class Finding:
     mistake: Mistake
     shown_by: Callable[[Failure], bool]  # whether a failure displays it
 

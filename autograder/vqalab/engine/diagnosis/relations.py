@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from vqalab.engine.checking.failure import Failure
-from vqalab.engine.diagnosis.probes import DOES_NOT_APPLY, Cause, Probes, results_of
+from vqalab.engine.diagnosis.probes import DOES_NOT_APPLY, Finding, Probes, results_of
 from vqalab.engine.model.closeness import all_close, close
 from vqalab.engine.model.exercise import Exercise
 from vqalab.engine.model.source import Mistake
@@ -77,14 +77,14 @@ def _relations(exercise: Exercise, got: np.ndarray, right: np.ndarray) -> Iterat
             yield "constant-offset", words, lambda g, r, _: close(g, r + offset)
 
 
-def related_cause(exercise: Exercise, probes: Probes) -> Cause | None:
+def related_cause(exercise: Exercise, probes: Probes) -> Finding | None:
     names, rights = list(exercise.outputs), [case.solved.results for case, _ in probes]
     pairs = [(results, right) for (_, results), right in zip(probes, rights, strict=True)]
     for order in list(itertools.permutations(range(len(names))))[1:]:
         if all(all_close(got, [right[i] for i in order]) for got, right in pairs):
             returned = ", ".join(names[i] for i in order)
             hint = f"You return ({returned}), not ({', '.join(names)})."
-            return Cause(Mistake("results-swapped", hint), lambda f: bool(results_of(f)))
+            return Finding(Mistake("results-swapped", hint), lambda f: bool(results_of(f)))
 
     def is_right(got: np.ndarray, right: np.ndarray) -> bool:
         return got.shape == right.shape and close(got, right)
@@ -102,7 +102,7 @@ def related_cause(exercise: Exercise, probes: Probes) -> Cause | None:
                 ):
                     subject = "result" if len(names) == 1 else name
                     shown_by = functools.partial(_is_shown, index, holds)
-                    found.append(Cause(Mistake(mistake, f"Your {subject} {words}"), shown_by))
+                    found.append(Finding(Mistake(mistake, f"Your {subject} {words}"), shown_by))
                     break
         else:
             return None
