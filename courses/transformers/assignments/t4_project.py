@@ -156,7 +156,7 @@ def train_baseline(
 #     print(accuracies(baseline(**test_inputs), key))
 
 # %% [markdown]
-# Here is the range of each accuracy over twelve seeds.
+# Here is the range of each accuracy over twelve seeds, with one training on each.
 #
 # | Model | Unseen pairs | Familiar scenes |
 # |---|---|---|

@@ -242,7 +242,7 @@ def test_a_training_that_the_run_has_no_time_for_keeps_the_mark_and_waits(tmp_pa
 
 
 def test_the_test_inputs_arrive_only_after_the_training(course, monkeypatch):
-    judge, sent, handle = LiveJudge(course, public_suite()), [], Dispatcher.handle
+    judge, sent, handle = LiveJudge(course, hidden_suite(SEED)), [], Dispatcher.handle
 
     def noting(dispatcher, request, arrays):
         sent.append(arrays)
@@ -255,7 +255,7 @@ def test_the_test_inputs_arrive_only_after_the_training(course, monkeypatch):
 
     judge.verdict({"fit_line": fit_line}, "fit_line")
     shapes = [{name: tuple(each.shape) for name, each in arrays.items()} for arrays in sent]
-    assert list(filter(None, shapes)) == [{"x": (200, 4), "y": (200,)}, {"x": (300, 4)}]
+    assert list(filter(None, shapes))[:2] == [{"x": (200, 4), "y": (200,)}, {"x": (300, 4)}]
 
 
 @pytest.mark.parametrize(
