@@ -212,7 +212,7 @@ def test_manual_marks_survive_a_regrade_and_a_new_release(released, quick_judge)
     hand_in(root, "ada", {"essay.txt": "No code."})
     assert grades_of(root, "ada") == dict.fromkeys(scores, 0) | {"how_many_hops": 2.5}
     assert grades_of(root, "ada", "needs_manual_grade")["SANLayer"]
-    assert causes(out) == {"ada": ["unreadable"]}
+    assert causes(out) == {"ada": ["unreadable", "decision"]}  # the mark was for another answer
 
 
 def test_code_from_the_script_and_prose_from_the_notebook_meet_in_formgrader(released):

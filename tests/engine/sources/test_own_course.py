@@ -96,7 +96,7 @@ def root(tmp_path_factory):
     said = []
     build(load_course(root), root / "dist", "", said.append)
     assert "Students do not get notes.txt" in " ".join(said)
-    assert "the solution's accuracy is 1.000 to 1.000 on 5 seeds" in " ".join(said)
+    assert "the solution's accuracy is 1.000 to 1.000 in 5 trainings" in " ".join(said)
     for archive, folder in (("student", root.parent), ("gradescope", root.parent / "gradescope")):
         with zipfile.ZipFile(root / f"dist/vqalab-{archive}.zip") as opened:
             opened.extractall(folder)
