@@ -20,6 +20,7 @@ class Candidate:
         self.session, self.exercise, self.seconds = session, exercise, seconds
         self.is_spent = False  # after a crash or a time-out, nothing more is asked of it
         self.is_provisional = session.is_provisional
+        self.unseen: Event | None = None  # the first way in which it got out of sight
         self._seen: dict[Case, Response] = {}
 
     def outcome(self, case: Case) -> Response:
@@ -79,6 +80,7 @@ class Candidate:
         return self._noted(ask(self.session, *self._question(inputs, **settings)))
 
     def _noted(self, outcome: Response) -> Response:
+        self.unseen = self.unseen or outcome.unseen
         if outcome.error and outcome.error.kind not in ("raised", "unfit"):
             self.is_spent = True
         return outcome

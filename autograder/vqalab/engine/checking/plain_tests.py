@@ -87,6 +87,7 @@ class _Link:
             "seed": int(torch.randint(2**31, ())),  # so that `torch.manual_seed` has its effect
         }
         outcome = ask(self, request, arrays)
+        self._candidate.unseen = self._candidate.unseen or outcome.unseen
         if event := outcome.breach or outcome.error:
             self._candidate.is_spent = outcome.is_lost
             raise _as_exception(event)

@@ -54,6 +54,7 @@ class Returned:
 class Response:
     error: Event | None = None
     breach: Event | None = None
+    unseen: Event | None = None  # how the answer got out of the observer's sight
     form: str = ""  # "one", "tuple", "list" or "dict"; empty if the answer did not return
     count: int = 0
     keys: list[str] = field(default_factory=list)
@@ -98,6 +99,7 @@ def response_to(question: Message, answer: Message) -> Response:
         return Response(
             error=_event(reply.get("error")),
             breach=_event(reply.get("breach")),
+            unseen=_event(reply.get("unseen")),
             form=_text(reply.get("form", "")),
             count=int(reply.get("count", 0)),
             keys=[_text(key) for key in reply.get("keys", [])[:20]],

@@ -25,7 +25,7 @@ _CUT_SHORT = {
 _NEVER_RUNS = re.compile(r"if (\w+\.)?TYPE_CHECKING:(\n[ \t].*|\n)*")
 _UNOBSERVABLE = re.compile(r"\bCompilationUnit\b|\bjit\.load\b")
 _EVASIVE = re.compile(
-    r"\b(settrace|DisableTorchFunction|_pop_mode\w*|_pop_torch_function_stack|vqalab\.engine)\b"
+    r"\b(DisableTorchFunction|_pop_mode\w*|_pop_torch_function_stack|vqalab\.engine)\b"
 )
 
 
@@ -97,6 +97,12 @@ def of_a_call(program: Program, error: Event | None) -> Iterator[str]:
     if error and (is_raised or error.kind == "withheld"):
         path, line, _ = error.frames[-1] if error.frames else (program.path, program.line, "")
         yield f"{_file(program, path).place(line)} {cause_of(error)}"
+
+
+def of_what_was_unseen(program: Program, unseen: Event) -> str:
+    path, line, _ = unseen.frames[-1] if unseen.frames else (program.path, program.line, "")
+    place = _file(program, path).place(line)
+    return f"{place} {unseen.text}, which can hide a loop or a forbidden call."
 
 
 def of_a_saved_pass(program: Program, name: str) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from vqalab.engine.checking.candidate import Candidate
-from vqalab.engine.checking.failure import Failure
+from vqalab.engine.checking.failure import LOOP_SHARE, Failure
 from vqalab.engine.checking.responses import Event, Session
 from vqalab.engine.checking.search import find_failure
 from vqalab.engine.diagnosis.diagnose import broken_promise, diagnose
@@ -39,18 +39,21 @@ class Examination:
     def _in_session(self, session: Session) -> Verdict:
         programs = {self.name: self.program}
         writer = Writer(self.name, self.host.course.limits, written(programs))
+        exercise = self.suite.catalogue.exercises[self.name]
+        candidate = Candidate(session, exercise, self.host.course.limits.call_cpu_seconds)
         if error := self.host.load(session, programs, self.stand_ins):
             verdict = writer.did_not_load(error)
         else:
-            verdict, error = self._checked(session, writer)
-        return replace(verdict, doubts=self._doubts(verdict, error))
+            verdict, error = self._checked(candidate, writer)
+        causes = self._doubts(verdict, error)
+        if self.program and candidate.unseen and verdict.score > LOOP_SHARE:
+            causes.append(doubts.of_what_was_unseen(self.program, candidate.unseen))
+        return replace(verdict, doubts=causes)
 
-    def _checked(self, session: Session, writer: Writer) -> tuple[Verdict, Event | None]:
+    def _checked(self, candidate: Candidate, writer: Writer) -> tuple[Verdict, Event | None]:
         """With the verdict comes the error behind it, if there is one."""
-        exercise = self.suite.catalogue.exercises[self.name]
-        candidate = Candidate(session, exercise, self.host.course.limits.call_cpu_seconds)
         failure = find_failure(candidate, self.suite.plan(self.name))
-        if exercise.tests and (failure is None or failure.share):
+        if candidate.exercise.tests and (failure is None or failure.share):
             from vqalab.engine.checking.plain_tests import first_failing_test  # it imports torch
 
             if failed := first_failing_test(candidate, self.suite.seed, self.suite.is_secret):

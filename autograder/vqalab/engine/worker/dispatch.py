@@ -19,7 +19,7 @@ from vqalab.engine.reading.shipped import is_in_package
 from vqalab.engine.worker import wire
 from vqalab.engine.worker.calling.invocation import Unfit
 from vqalab.engine.worker.calling.object_server import ObjectServer
-from vqalab.engine.worker.calling.observing import is_students, own_frames, quote
+from vqalab.engine.worker.calling.observing import is_students, own_frames, quote, start_auditing
 from vqalab.engine.worker.calling.reporting import report_call
 from vqalab.engine.worker.calling.uncompiled import uncompiled
 from vqalab.engine.worker.confining.reach import Reach, complaint_about
@@ -66,6 +66,8 @@ class Dispatcher:
         self.last_error: BaseException | None = None
         self._loaders: dict[str, Loader] = {}
         self._meter: WorkMeter | None = None
+        if disposable:
+            start_auditing()
 
     @property
     def load_failures(self) -> list[tuple[str, BaseException]]:

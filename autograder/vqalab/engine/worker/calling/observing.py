@@ -12,7 +12,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 import torch
@@ -26,10 +26,50 @@ _PACKAGED_COURSE = re.compile(r"[/\\]vqalab_staff[/\\](courses|solutions)[/\\]")
 _OPTIMISERS = "torch.optim."
 # These take tensors from two devices on a GPU, too.
 _MAY_MIX_DEVICES = re.compile(r"to|copy_|new_\w+|\w+_as|index_put_?|__setitem__")
+# The audit events by which a code object comes to run, and those that start a thread.
+_GIVES_LIFE = frozenset({"exec", "function.__new__", "object.__setattr__"})
+_STARTS_THREAD = frozenset({"_thread.start_new_thread", "_thread.start_joinable_thread"})
+_SETS_TRACE = "sys.settrace"
+_AUDITED = _GIVES_LIFE | _STARTS_THREAD | {_SETS_TRACE}
+
+_claimed: set[str] = set()  # the file names of code that a student's code has made to run
+_observers: list["Observer"] = []  # of the call that is under way
 
 
 @functools.cache
+def start_auditing() -> None:
+    """Only for a worker: a process cannot get rid of an audit hook."""
+    sys.addaudithook(_audit)
+
+
+def _audit(event: str, arguments: tuple) -> None:
+    if event not in _AUDITED:
+        return
+    caller = sys._getframe().f_back
+    is_theirs = caller is not None and is_students(caller.f_code.co_filename)
+    if is_theirs and event in _GIVES_LIFE:
+        _claim(arguments)
+    for observer in _observers:
+        if is_theirs and event == _SETS_TRACE:
+            observer.note_unseen("calls settrace")
+        if event in _STARTS_THREAD and observer.forbidden.pattern:
+            observer.note_unseen("starts a thread")
+
+
+def _claim(values: tuple) -> None:
+    for code in values:
+        if isinstance(code, CodeType):
+            _claimed.add(code.co_filename)
+            _claim(code.co_consts)
+
+
 def is_students(filename: str) -> bool:
+    """What a student's code makes to run is theirs, whatever file name it bears."""
+    return filename in _claimed or _is_named_as_students(filename)
+
+
+@functools.cache
+def _is_named_as_students(filename: str) -> bool:
     if _PACKAGED_COURSE.search(filename):  # a release tries its oracles and mistakes as answers
         return True
     return not filename.startswith(_NOT_THEIRS) and not _INSTALLED.search(filename)
@@ -67,6 +107,8 @@ class Observer(TorchFunctionMode):
         self.calls = 0
         self.lines: Counter[tuple[str, int]] = Counter()
         self.breach: dict[str, Any] | None = None
+        self.unseen: dict[str, Any] | None = None  # how the answer got out of sight
+        self._open_calls = 0  # torch sets a mode aside during each call that it has seen
 
     def __torch_function__(
         self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
@@ -79,20 +121,29 @@ class Observer(TorchFunctionMode):
         caller = sys._getframe(1).f_globals.get("__name__", "")
         if caller.startswith(_OPTIMISERS) and self.forbidden.fullmatch(caller[len(_OPTIMISERS) :]):
             self._note("forbidden", caller)
-        if not self.on_meta:
-            return func(*args, **kwargs)
-        if _a_gpu_would_refuse(name, [*args, *kwargs.values()]):
+        if self.on_meta and _a_gpu_would_refuse(name, [*args, *kwargs.values()]):
             self._note("device", name)
+        self._open_calls += 1
         try:
             return func(*args, **kwargs)
         except NotImplementedError:
-            if name not in ("to", "cpu"):
+            if not self.on_meta or name not in ("to", "cpu"):
                 raise
             return torch.ones(args[0].shape, dtype=args[0].dtype)  # a copy that has no values
+        finally:
+            self._open_calls -= 1
 
     def _note(self, kind: str, text: str) -> None:
-        frames = own_frames(reversed(list(traceback.walk_stack(sys._getframe()))))
-        self.breach = self.breach or {"kind": kind, "text": text, "frames": frames[-1:]}
+        self.breach = self.breach or _here(kind, text)
+
+    def note_unseen(self, deed: str) -> None:
+        self.unseen = self.unseen or _here("unseen", deed)
+
+    def _sees_calls(self) -> bool:
+        if self._open_calls:
+            return True
+        is_on = torch._C._is_torch_function_mode_enabled()
+        return is_on and self in torch.overrides._get_current_function_mode_stack()
 
     @contextlib.contextmanager
     def counting(self) -> Iterator[None]:
@@ -101,6 +152,8 @@ class Observer(TorchFunctionMode):
         threading.settrace(self._on_call)
         try:
             yield
+            if threading.gettrace() != self._on_call:
+                self.note_unseen("calls settrace")
         finally:
             sys.settrace(previous)
             threading.settrace(in_threads)
@@ -110,18 +163,28 @@ class Observer(TorchFunctionMode):
 
     def _on_line(self, frame: FrameType, event: str, _: Any) -> Callable:
         self.lines[frame.f_code.co_filename, frame.f_lineno] += 1
+        if self.forbidden.pattern and not self._sees_calls():
+            self.note_unseen("runs where torch's calls cannot be seen")
         return self._on_line
+
+
+def _here(kind: str, text: str) -> dict[str, Any]:
+    """An event at the student's line that is running."""
+    frames = own_frames(reversed(list(traceback.walk_stack(sys._getframe()))))
+    return {"kind": kind, "text": text, "frames": frames[-1:]}
 
 
 def observed(run: Callable[[], Any], request: dict, reply: dict) -> Any:
     """Run under the exercise's rules, and add to the reply what was seen."""
     on_meta = request.get("device") == "meta"
     observer = Observer(request["forbidden"], on_meta)
+    _observers.append(observer)
     try:
         with observer, observer.counting() if request.get("count") else contextlib.nullcontext():
             returned = run()
     finally:
-        reply["breach"] = observer.breach
+        _observers.pop()
+        reply["breach"], reply["unseen"] = observer.breach, observer.unseen
     reply["work"] = observer.calls + observer.lines.total()
     if observer.lines:
         reply["busiest"] = [quote(*observer.lines.most_common(1)[0][0])]
