@@ -35,10 +35,15 @@ def _grows(candidate: Candidate, small: Case, large: Case, options: dict) -> Fai
         ).work
 
     least, outcome = candidate.work(small, options), candidate.work(large, options)
-    if least.error or outcome.work - least.work < MORE_WORK:
+    if least.error or abs(outcome.work - least.work) < MORE_WORK:
         return None
     # A long branch that only some inputs take makes one step. A loop makes more than one.
-    if not least.work < work_at(size // 2) < outcome.work and work_at(2 * size) <= outcome.work:
+    halfway = work_at(size // 2)
+    if outcome.work < least.work:  # as when a loop is padded at small sizes
+        steps = least.work - halfway, halfway - outcome.work
+        if outcome.error or min(steps) < MORE_WORK:
+            return None
+    elif not least.work < halfway < outcome.work and work_at(2 * size) <= outcome.work:
         return None
     growth = {small.recipe.sizes[axis]: least.work, size: outcome.work}
     return Failure("loops", large, outcome, axis, frames=outcome.busiest, work_by_size=growth)
