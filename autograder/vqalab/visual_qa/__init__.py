@@ -14,6 +14,7 @@ from vqalab.visual_qa.exercises import EXERCISES, REFERENCES
 from vqalab.visual_qa.gates import GATES
 
 _TRAINER = {"module": "vqalab.visual_qa.gates.training", "function": "train_and_predict"}
+_BUILT_ON = {"phrase_conv", "affinity"}  # the lessons have a later answer call these
 
 
 def _set_exam(name: str, seed: int) -> Any:
@@ -54,6 +55,7 @@ CATALOGUE = Catalogue(
     _digests,
     stand_ins=LazyMapping(_functions, lambda name: stand_in_code(REFERENCES[name])),
     installed=frozenset(EXERCISES),
+    standalone=frozenset(EXERCISES) - _BUILT_ON,
     parts={name: gate.parts for name, gate in GATES.items()},
     assignments=(
         "a1_fusion",

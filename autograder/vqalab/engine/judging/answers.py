@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from vqalab.engine.checking.failure import EDGE_SHARE
+from vqalab.engine.checking.failure import EDGE_SHARE, LOOP_SHARE
 from vqalab.engine.diagnosis.explain import not_started
 from vqalab.engine.judging import doubts
 from vqalab.engine.judging.examining import Examination, LastFailures
@@ -16,6 +16,8 @@ from vqalab.engine.reading.submission import Submission
 from vqalab.engine.sources.suite import Suite
 
 MOST_DOUBTS = 3
+# The diagnoses of an answer that may be a mere placeholder.
+_NO_ATTEMPT = (None, "constant-result", "unused-input")
 
 
 @dataclass
@@ -26,7 +28,7 @@ class AnswerMarker:
     suite: Suite
     submission: Submission
     name: str
-    has_passed: Callable[[str], bool]  # of an earlier exercise
+    verdict_on: Callable[[str], Verdict]  # of an earlier exercise
     last_failures: LastFailures | None
 
     def verdict(self) -> Verdict:
@@ -80,8 +82,23 @@ class AnswerMarker:
             self.host.end_session()  # no gate may train with what stood in
             if helped.score >= verdict.score and helped != verdict:
                 remark = f"Checked with the reference in place of your {' and '.join(replaced)}."
-                verdict = replace(helped, message=f"{helped.message}\n\n{remark}".strip())
+                message = f"{helped.message}\n\n{remark}".strip()
+                has_gained = helped.score > max(verdict.score, LOOP_SHARE)
+                causes = helped.doubts + (self._of_loans(replaced) if has_gained else [])
+                verdict = replace(helped, message=message, doubts=causes)
         return self._with_what_it_calls(verdict)
+
+    def _of_loans(self, replaced: list[str]) -> list[str]:
+        """A doubt for each reference that replaced no real attempt, in a call that is not asked."""
+        catalogue = self.suite.catalogue
+        if self.name not in catalogue.installed:
+            return []
+        unasked = [self.verdict_on(other) for other in replaced if other in catalogue.standalone]
+        return [
+            f"It owes its mark to the reference for {other.name}, which no lesson has it call."
+            for other in unasked
+            if not other.score and other.mistake in _NO_ATTEMPT
+        ]
 
     def _with_what_it_calls(self, verdict: Verdict) -> Verdict:
         """Where nothing can stand in for an earlier answer, both sides are told."""
@@ -105,7 +122,7 @@ class AnswerMarker:
         return [other for other in earlier if self.submission.calls(self.name, other)]
 
     def _failing(self, exercises: list[str]) -> list[str]:
-        return [name for name in exercises if not self.has_passed(name)]
+        return [name for name in exercises if self.verdict_on(name).status != "passed"]
 
 
 def _could_have_been_run(verdict: Verdict) -> bool:

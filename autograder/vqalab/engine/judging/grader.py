@@ -1,6 +1,7 @@
 """A submission's verdicts, each made once and given its points. All front ends share this."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -71,11 +72,9 @@ class Grader:
         return [part for part in parts if part.status not in ("passed", "failed")]
 
     def _answer(self, submission: Submission, name: str) -> Verdict:
-        def has_passed(other: str) -> bool:
-            return self.verdict(submission, other).status == "passed"
-
+        verdict_on = functools.partial(self.verdict, submission)
         host, last_failures = self._host, self.last_failures
-        return AnswerMarker(host, self.suite, submission, name, has_passed, last_failures).verdict()
+        return AnswerMarker(host, self.suite, submission, name, verdict_on, last_failures).verdict()
 
     def _gate(self, submission: Submission, name: str) -> Verdict:
         if unfit := self.unfit_parts(submission, name):

@@ -19,6 +19,7 @@ class Catalogue:
 
     # Of a catalogue that `course.toml` can name, and of a course that builds on one.
     installed: frozenset[str] = frozenset()  # the exercises that come from there
+    standalone: frozenset[str] = frozenset()  # those that no lesson has a later answer call
     assignments: tuple[str, ...] = ()  # the lessons that it was written for
     # Its modules and packages within `vqalab`, which a kit holds only if its course needs them.
     content: tuple[str, ...] = ()
