@@ -25,7 +25,7 @@ class GateMarker:
     suite: Suite
     name: str
     parts: Programs
-    parts_pass: bool  # their own checks, all of them
+    failing: list[str]  # the parts that do not pass their own checks
     _trainings: list[Assessment] = field(default_factory=list)
     _latest: Assessment | None = None  # None if the latest training did not run to its end
 
@@ -52,11 +52,21 @@ class GateMarker:
         training = len(self._trainings)
         exam = self.suite.exam(self.name, training)
         request = {"do": "train", "name": self.name, "trainer": gate.trainer, "seed": training}
-        outcome = ask(session, request | {"seconds": limits.gate_cpu_seconds}, exam.inputs)
+        request |= {"seconds": limits.gate_cpu_seconds, "forbidden": self._rules()}
+        outcome = ask(session, request, exam.inputs)
+        if breach := outcome.breach:
+            message = f"In training, a part calls {breach.text}, which is off limits."
+            return writer.placed(Verdict(self.name, "blocked", 0, 1, message), breach.frames)
         if outcome.error:
             return writer.did_not_train(outcome.error)
         self._latest = gate.assess(exam, outcome.arrays)
         return replace(self._latest.verdict(self.name), curve=_curve(outcome.arrays))
+
+    def _rules(self) -> dict[str, str]:
+        """What each failing part may not call. Its own checks may have stopped short of that."""
+        exercises = self.suite.catalogue.exercises
+        patterns = {part: exercises[part].forbidden for part in self.failing}
+        return {part: pattern for part, pattern in patterns.items() if pattern}
 
     def _tally(self) -> str:
         passes = sum(each.passed for each in self._trainings)
@@ -70,7 +80,7 @@ class GateMarker:
             return
         if any(each.passed for each in self._trainings):
             yield "The model learns on some seeds, and misses on more."
-        elif self.parts_pass:
+        elif not self.failing:
             yield "The model does not learn, though each of its parts passes its own checks."
 
 

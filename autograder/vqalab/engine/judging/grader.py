@@ -84,8 +84,8 @@ class Grader:
             message = f"No model is trained while {' or '.join(barred)} uses what is off limits."
             return Verdict(name, "blocked", 0, 1, message)
         parts = {part: self._marked(submission, part) for part in self.catalogue.parts[name]}
-        parts_pass = all(self.verdict(submission, part).status == "passed" for part in parts)
-        return GateMarker(self._host, self.suite, name, parts, parts_pass).verdict()
+        failing = [part for part in parts if self.verdict(submission, part).status != "passed"]
+        return GateMarker(self._host, self.suite, name, parts, failing).verdict()
 
     def _barred_parts(self, submission: Submission, gate: str) -> list[str]:
         """Those that use what is off limits, of its parts and of the exercises that they call."""

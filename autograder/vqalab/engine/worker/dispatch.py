@@ -30,6 +30,7 @@ from vqalab.engine.worker.loading.loader import Loader, Mishap
 from vqalab.engine.worker.randomness import seeded
 from vqalab.engine.worker.training.gates import train_with
 from vqalab.engine.worker.training.metering import WorkMeter
+from vqalab.engine.worker.training.watching import watched
 from vqalab.engine.worker.wire import Message
 
 MAX_MISHAPS = 50
@@ -202,11 +203,12 @@ class Dispatcher:
         trainer = request["trainer"]
         train = course_function(trainer, self.provided)
         inputs = {name: array.copy() for name, array in arrays.items()}
-        with seeded(request["seed"]):
+        forbidden = request.get("forbidden", {})
+        with seeded(request["seed"]), watched(self.answers, forbidden, reply) as parts:
             if "module" in trainer:
-                results |= train(request["name"], self.answers, inputs)
+                results |= train(request["name"], parts, inputs)
             else:
-                results |= train_with(train, self.answers, inputs)
+                results |= train_with(train, parts, inputs)
 
     def _call(self, request: dict, arrays: Arrays, reply: dict, results: Arrays) -> None:
         answer = self.answers[request["name"]]
