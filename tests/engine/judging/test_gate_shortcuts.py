@@ -1,7 +1,10 @@
 """Parts that earn nothing themselves, and are meant for the gate alone."""
 
-from support import IMPORTS
+import inspect
+
+from support import IMPORTS, solution_of
 from vqalab.engine.facade import assemble
+from vqalab.lesson.parts import STAND_INS
 
 ONLY_IN_TRAINING = """
 def sequence_logprob(logits, targets):
@@ -19,3 +22,15 @@ def gate_of(judge, gate, *answers):
 def test_a_forbidden_call_in_training_earns_no_gate(public_judge):
     verdict = gate_of(public_judge, "generative", ONLY_IN_TRAINING)
     assert verdict.score == 0 and "In training, a part calls cross_entropy" in verdict.message
+
+
+def test_a_gate_that_is_passed_with_a_pasted_stand_in_is_doubted(public_judge):
+    pasted = inspect.getsource(STAND_INS["option_logprobs"]).replace("def _", "def ")
+    verdict = gate_of(public_judge, "late_fusion", solution_of("concat_history"), pasted)
+    assert "holds the kit's _option_logprobs" in verdict.doubts[0]
+
+
+def test_a_students_own_mistake_of_that_kind_is_not_doubted(public_judge):
+    own = "def option_logprobs(e, options):\n    return (e @ options[0].T).log_softmax(1)"
+    verdict = gate_of(public_judge, "late_fusion", solution_of("concat_history"), own)
+    assert (verdict.status, verdict.doubts) == ("passed", [])

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from vqalab.engine.judging import pasting
 from vqalab.engine.judging.answers import AnswerMarker
 from vqalab.engine.judging.examining import LastFailures
 from vqalab.engine.judging.gates import GateMarker
@@ -85,7 +86,12 @@ class Grader:
             return Verdict(name, "blocked", 0, 1, message)
         parts = {part: self._marked(submission, part) for part in self.catalogue.parts[name]}
         failing = [part for part in parts if self.verdict(submission, part).status != "passed"]
-        return GateMarker(self._host, self.suite, name, parts, failing).verdict()
+        verdict = GateMarker(self._host, self.suite, name, parts, failing).verdict()
+        if not verdict.score:
+            return verdict
+        wrong = {part: parts[part] for part in parts if not self.verdict(submission, part).score}
+        causes = pasting.of_wrong_parts(wrong, self.catalogue.content)
+        return replace(verdict, doubts=[*verdict.doubts, *causes])
 
     def _barred_parts(self, submission: Submission, gate: str) -> list[str]:
         """Those that use what is off limits, of its parts and of the exercises that they call."""
