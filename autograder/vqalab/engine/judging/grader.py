@@ -1,9 +1,11 @@
 """A submission's verdicts, each made once and given its points. All front ends share this."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from vqalab.engine.judging import pasting
 from vqalab.engine.judging.answers import AnswerMarker
 from vqalab.engine.judging.examining import LastFailures
 from vqalab.engine.judging.gates import GateMarker
@@ -71,11 +73,9 @@ class Grader:
         return [part for part in parts if part.status not in ("passed", "failed")]
 
     def _answer(self, submission: Submission, name: str) -> Verdict:
-        def has_passed(other: str) -> bool:
-            return self.verdict(submission, other).status == "passed"
-
+        verdict_on = functools.partial(self.verdict, submission)
         host, last_failures = self._host, self.last_failures
-        return AnswerMarker(host, self.suite, submission, name, has_passed, last_failures).verdict()
+        return AnswerMarker(host, self.suite, submission, name, verdict_on, last_failures).verdict()
 
     def _gate(self, submission: Submission, name: str) -> Verdict:
         if unfit := self.unfit_parts(submission, name):
@@ -85,8 +85,13 @@ class Grader:
             message = f"No model is trained while {' or '.join(barred)} uses what is off limits."
             return Verdict(name, "blocked", 0, 1, message)
         parts = {part: self._marked(submission, part) for part in self.catalogue.parts[name]}
-        parts_pass = all(self.verdict(submission, part).status == "passed" for part in parts)
-        return GateMarker(self._host, self.suite, name, parts, parts_pass).verdict()
+        failing = [part for part in parts if self.verdict(submission, part).status != "passed"]
+        verdict = GateMarker(self._host, self.suite, name, parts, failing).verdict()
+        if not verdict.score:
+            return verdict
+        wrong = {part: parts[part] for part in parts if not self.verdict(submission, part).score}
+        causes = pasting.of_wrong_parts(wrong, self.catalogue.content)
+        return replace(verdict, doubts=[*verdict.doubts, *causes])
 
     def _barred_parts(self, submission: Submission, gate: str) -> list[str]:
         """Those that use what is off limits, of its parts and of the exercises that they call."""

@@ -19,7 +19,7 @@ from vqalab.engine.reading.shipped import is_in_package
 from vqalab.engine.worker import wire
 from vqalab.engine.worker.calling.invocation import Unfit
 from vqalab.engine.worker.calling.object_server import ObjectServer
-from vqalab.engine.worker.calling.observing import is_students, own_frames, quote
+from vqalab.engine.worker.calling.observing import is_students, own_frames, quote, start_auditing
 from vqalab.engine.worker.calling.reporting import report_call
 from vqalab.engine.worker.calling.uncompiled import uncompiled
 from vqalab.engine.worker.confining.reach import Reach, complaint_about
@@ -30,6 +30,7 @@ from vqalab.engine.worker.loading.loader import Loader, Mishap
 from vqalab.engine.worker.randomness import seeded
 from vqalab.engine.worker.training.gates import train_with
 from vqalab.engine.worker.training.metering import WorkMeter
+from vqalab.engine.worker.training.watching import watched
 from vqalab.engine.worker.wire import Message
 
 MAX_MISHAPS = 50
@@ -66,6 +67,8 @@ class Dispatcher:
         self.last_error: BaseException | None = None
         self._loaders: dict[str, Loader] = {}
         self._meter: WorkMeter | None = None
+        if disposable:
+            start_auditing()
 
     @property
     def load_failures(self) -> list[tuple[str, BaseException]]:
@@ -200,11 +203,12 @@ class Dispatcher:
         trainer = request["trainer"]
         train = course_function(trainer, self.provided)
         inputs = {name: array.copy() for name, array in arrays.items()}
-        with seeded(request["seed"]):
+        forbidden = request.get("forbidden", {})
+        with seeded(request["seed"]), watched(self.answers, forbidden, reply) as parts:
             if "module" in trainer:
-                results |= train(request["name"], self.answers, inputs)
+                results |= train(request["name"], parts, inputs)
             else:
-                results |= train_with(train, self.answers, inputs)
+                results |= train_with(train, parts, inputs)
 
     def _call(self, request: dict, arrays: Arrays, reply: dict, results: Arrays) -> None:
         answer = self.answers[request["name"]]
