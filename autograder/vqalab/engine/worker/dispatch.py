@@ -204,11 +204,11 @@ class Dispatcher:
         train = course_function(trainer, self.provided)
         inputs = {name: array.copy() for name, array in arrays.items()}
         forbidden = request.get("forbidden", {})
-        with seeded(request["seed"]), watched(self.answers, forbidden, reply) as parts:
+        with seeded(request["seed"]), watched(self.answers, forbidden, reply):
             if "module" in trainer:
-                results |= train(request["name"], parts, inputs)
+                results |= train(request["name"], self.answers, inputs)
             else:
-                results |= train_with(train, parts, inputs)
+                results |= train_with(train, self.answers, inputs)
 
     def _call(self, request: dict, arrays: Arrays, reply: dict, results: Arrays) -> None:
         answer = self.answers[request["name"]]

@@ -9,18 +9,18 @@ from vqalab.engine.worker.calling.observing import observed
 
 
 @contextlib.contextmanager
-def watched(parts: Mapping[str, Any], forbidden: Mapping[str, str], reply: dict) -> Iterator[dict]:
-    """The parts to train with. `forbidden` has a pattern for each that is to be watched."""
-    given = dict(parts)
+def watched(parts: dict[str, Any], forbidden: Mapping[str, str], reply: dict) -> Iterator[None]:
+    """`forbidden` has a pattern for each part that is to be watched."""
     with contextlib.ExitStack() as undo:
         for name, pattern in forbidden.items():
             part = parts[name]
             if not isinstance(part, type):
-                given[name] = _watched_once(part, pattern, reply)
+                undo.callback(parts.__setitem__, name, part)
+                parts[name] = _watched_once(part, pattern, reply)
             elif forward := getattr(part, "forward", None):
                 undo.callback(setattr, part, "forward", forward)
                 part.forward = _watched_once(forward, pattern, reply)  # type: ignore[attr-defined]
-        yield given
+        yield
 
 
 def _watched_once(function: Callable, pattern: str, reply: dict) -> Callable:
