@@ -11,6 +11,7 @@ from vqalab.files import write_atomically
 Files = dict[str, bytes]  # by relative path, with forward slashes
 
 TEMPLATES = Path(__file__).parent / "templates"
+HISTORY_FILE = "releases.txt"
 
 
 def digest(content: bytes) -> str:
@@ -34,6 +35,17 @@ def root_for(course: Course, out: Path) -> Path:
     """
     is_in_own_folder = course.folder.name == "solutions" and not course.is_packaged
     return course.folder.parent if is_in_own_folder else out
+
+
+def history_files(course: Course, out: Path) -> list[Path]:
+    """Where the list of releases may be. It is written to the first.
+
+    That is with the course, where git keeps it, unless nothing may be written there.
+    """
+    beside_the_stubs = root_for(course, out) / HISTORY_FILE
+    if course.is_packaged or course.folder.name == "solutions":
+        return [beside_the_stubs]
+    return [course.folder / HISTORY_FILE, beside_the_stubs]
 
 
 def read_folder(root: Path, folder: str = "", pattern: str = "*") -> Files:

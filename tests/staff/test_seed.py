@@ -49,3 +49,11 @@ def test_the_example_class_needs_no_seed_and_lends_none(root):
     write(root, {"releases.txt": "0123456789ab\n"})
     staff("grade", "examples/class", "--out", "out")
     assert "The secret seed is missing" in staff("grade", "class", "--out", "out", status=2)
+
+
+def test_a_course_outside_a_folder_solutions_is_known_as_released_too(root):
+    flat = small_a4(root / "flat").parent
+    write(flat, {"releases.txt": "0123456789ab\n"})
+    for command in (["grade", "class", "--out", "out"], ["release", "--through", "all"]):
+        assert "The secret seed is missing" in staff(*command, "--course", flat, status=2)
+    assert not (flat / ".seed").exists()

@@ -10,16 +10,28 @@ from filelock import FileLock
 from vqalab.engine.facade import Course
 from vqalab.errors import UsageError
 from vqalab.files import cache_folder, write_atomically
+from vqalab_staff.archives import history_files, root_for
 
 SEED_VARIABLE = "VQALAB_SEED"
 _MOST_DIGITS = 18
 _SMALLEST_DRAWN = 10**14  # a drawn seed has 15 digits
 EXAMPLES_SEED = 31_415_926  # for a course's example class, whose marks are nobody's
-_HISTORY = "releases.txt"
-_SIGNS_OF_A_RELEASE = (_HISTORY, "release")  # beside `solutions/`
+_DEFAULT_OUT = "dist"  # of `release`
 
 
-def secret_seed(course: Course, signs: Collection[str] = _SIGNS_OF_A_RELEASE) -> int:
+def secret_seed(course: Course) -> int:
+    """For grading. The notebooks of a release show it as well as the list of releases does."""
+    out = seed_file(course).parent / _DEFAULT_OUT / course.output_name
+    traces = [*history_files(course, out), root_for(course, out) / "release"]
+    return _seed(course, is_released=any(map(Path.exists, traces)))
+
+
+def seed_for_a_release(course: Course, out: Path) -> int:
+    """A copy of a course may come with its notebooks, so only the list shows an earlier kit."""
+    return _seed(course, is_released=any(map(Path.exists, history_files(course, out))))
+
+
+def _seed(course: Course, is_released: bool) -> int:
     """$VQALAB_SEED, or else the number in the course's seed file.
 
     A course that was never released gets one now. Another seed would give a released course other
@@ -28,9 +40,7 @@ def secret_seed(course: Course, signs: Collection[str] = _SIGNS_OF_A_RELEASE) ->
     if text := os.environ.get(SEED_VARIABLE, "").strip():
         return _number(text, SEED_VARIABLE)
     file = seed_file(course)
-    if not file.exists() and any(
-        (home / sign).exists() for home in _homes(course) for sign in signs
-    ):
+    if is_released and not file.exists():
         raise UsageError(
             f"The secret seed is missing, and this course has been released. Copy {file} from "
             "whoever released or graded it. To start a term of your own with a new seed, run "
@@ -46,11 +56,6 @@ def seed_for(course: Course, sources: Collection[Path]) -> int:
     are_examples = sources and all(path.resolve().is_relative_to(examples) for path in sources)
     has_seed = seed_file(course).exists() or os.environ.get(SEED_VARIABLE, "").strip()
     return EXAMPLES_SEED if are_examples and not has_seed else secret_seed(course)
-
-
-def seed_for_a_release(course: Course) -> int:
-    """A copy of a course may come with its notebooks, so only a history shows an earlier kit."""
-    return secret_seed(course, [_HISTORY])
 
 
 def seed_file(course: Course) -> Path:
@@ -71,13 +76,6 @@ def draw_seed(course: Course) -> bool:
             write_atomically(file, f"{_SMALLEST_DRAWN + secrets.randbelow(9 * _SMALLEST_DRAWN)}\n")
             file.chmod(0o600)
     return True
-
-
-def _homes(course: Course) -> list[Path]:
-    """Where a release leaves its traces: beside `solutions/`, or else in the default --out."""
-    if course.folder.name == "solutions" and not course.is_packaged:
-        return [course.folder.parent]
-    return [seed_file(course).parent / "dist" / course.output_name]
 
 
 def _number(text: str, origin: object) -> int:

@@ -57,7 +57,7 @@ def build(
     say(cut.told(history))
     course.select(selection)  # an unknown name is refused before the slow passes
     root = root_for(course, out)
-    seed = seed_for_a_release(course)
+    seed = seed_for_a_release(course, out)
     audit.refuse_marked_files(course)
     stubs = stub_files(course)
     secrets = _secrets(course, whole, seed)

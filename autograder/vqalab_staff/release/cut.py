@@ -8,9 +8,9 @@ from pathlib import Path
 from vqalab.engine.facade import Course, settings_in
 from vqalab.errors import UsageError
 from vqalab.kit.stamp import STAMP_FILE, Stamp
-from vqalab_staff.archives import Files, root_for, write_folder, write_generated
+from vqalab_staff.archives import HISTORY_FILE, Files, root_for, write_folder, write_generated
 from vqalab_staff.lessons import weeks
-from vqalab_staff.release.history import HISTORY_FILE, Releases
+from vqalab_staff.release.history import Releases
 from vqalab_staff.words import some
 
 ALL = "all"

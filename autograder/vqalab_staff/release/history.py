@@ -6,9 +6,8 @@ from pathlib import Path
 from vqalab.engine.facade import Course
 from vqalab.errors import UsageError
 from vqalab.files import write_atomically
-from vqalab_staff.archives import root_for
+from vqalab_staff.archives import history_files
 
-HISTORY_FILE = "releases.txt"
 _HEADING = "# The kits released, oldest first, and the cut that `release` keeps. Commit it."
 _THROUGH, _RELEASED = "through: ", "released: "
 
@@ -20,16 +19,8 @@ class Releases:
     released: list[str] = field(default_factory=list)  # the last kit's assignments
 
 
-def history_file(course: Course, out: Path) -> Path:
-    """With the course, where git keeps it, unless nothing may be written there."""
-    if course.is_packaged or course.folder.name == "solutions":
-        return root_for(course, out) / HISTORY_FILE
-    return course.folder / HISTORY_FILE
-
-
 def read_history(course: Course, out: Path) -> Releases:
-    places = history_file(course, out), root_for(course, out) / HISTORY_FILE
-    file = next((place for place in places if place.is_file()), None)
+    file = next((place for place in history_files(course, out) if place.is_file()), None)
     if not file:
         return Releases()
     try:
@@ -50,4 +41,4 @@ def _after(label: str, lines: list[str]) -> list[str]:
 def write_history(course: Course, out: Path, history: Releases) -> None:
     released = [_RELEASED + name for name in history.released]
     lines = [_HEADING, *history.kits, _THROUGH + history.through, *released, ""]
-    write_atomically(history_file(course, out), "\n".join(lines))
+    write_atomically(history_files(course, out)[0], "\n".join(lines))
